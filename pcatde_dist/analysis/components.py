@@ -9,10 +9,11 @@ from astropy.io import fits
 from pcatde_dist.analysis.draws import require_draws
 from pcatde_dist.analysis.sky import wcs_of
 from pcatde_dist.arrays import Floats
-from pcatde_dist.model.fourier import FourierBasis
+from pcatde_dist.model.fourier import View
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.render import render_templates
 from pcatde_dist.model.variables import variables
+from pcatde_dist.sampler.linear.gridding import fast_basis
 from pcatde_dist.sampler.paint import Renderer
 from pcatde_dist.store.reader import Store
 
@@ -35,7 +36,7 @@ def model_draws(store: Store, limit: int) -> Iterator[list[Floats]]:
     require_draws(store)
     problem, picked = store.problem, store.catalog_draws(limit)
     frame, fourier = problem.bands[0].image.shape, problem.fourier
-    bases = [FourierBasis(band, frame, fourier.order) for band in problem.bands] if fourier else []
+    bases = [fast_basis(View(band, frame, fourier.order)) for band in problem.bands] if fourier else []
     render_sources = Renderer(problem)
     stored = [name for name in LINEAR_TERMS if name in variables(problem)]
     for chain in range(store.chains):

@@ -5,7 +5,8 @@ from pcatde_dist.errors import InputError
 MAX_BANDS = 16
 MAX_CHAINS = 1024
 MAX_TEMPLATES = 32
-MAX_FOURIER_ORDER = 30
+MAX_FOURIER_ORDER = 1000
+ORDER_ON_ANY_MAP = 30  # above it, the order is also at most the first band's longer side in pixels
 MAX_BREAKS = 12
 MAX_KNOWN = 100_000
 MAX_PIXELS = 40_000_000  # of one band after its cutout

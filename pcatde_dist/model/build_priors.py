@@ -6,7 +6,7 @@ import numpy as np
 from astropy import units as u
 
 from pcatde_dist.config.fields import require_names
-from pcatde_dist.config.limits import require_plausible
+from pcatde_dist.config.limits import ORDER_ON_ANY_MAP, require_plausible
 from pcatde_dist.config.priors import ColorSettings, FourierSettings, SourceSettings
 from pcatde_dist.errors import InputError
 from pcatde_dist.maps.bands import LoadedBand
@@ -54,6 +54,10 @@ def fourier_prior(settings: FourierSettings, loaded: list[LoadedBand]) -> Fourie
     if not settings.order:
         return None
     first, given = loaded[0], settings.colors
+    if settings.order > (limit := max(ORDER_ON_ANY_MAP, *first.band.image.shape)):
+        raise InputError(
+            f"fourier.order: {settings.order} is finer than this map's pixels; its limit is {limit}"
+        )
     colors = [
         given[each.band.name] if each.band.name in given else defaults.diffuse_color(first, each)
         for each in loaded

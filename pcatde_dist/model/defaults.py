@@ -3,7 +3,7 @@
 import numpy as np
 from astropy import units as u
 
-from pcatde_dist.config.limits import require_plausible
+from pcatde_dist.config.limits import MAX_FOURIER_ORDER, require_plausible
 from pcatde_dist.config.priors import ColorSettings, FourierSettings, SourceSettings
 from pcatde_dist.errors import InputError
 from pcatde_dist.maps.band import Band
@@ -14,10 +14,10 @@ MIN_FLUX_SIGMAS, MIN_FLUX_CONFUSIONS = (2.0, 3.0), 0.3
 SLOPE = 2.0
 BREAK_RATIO, DEFAULT_BREAKS = 2.0, 7
 UNKNOWN_COLOR_DEX = 0.5
-FOURIER_ORDER = 15
 DIFFUSE_CELLS = 6  # a side
 FOURIER_INDEX = -2.6  # of cirrus
 BEAMS_PER_HALF_WAVE = 2  # at the least, so that the series cannot mimic a source
+PAPER_ORDER, PAPER_BEAMS = 15, 33  # a side; wider maps keep that resolution
 
 
 def fill_sources(given: SourceSettings, band: Band, margin: u.Quantity) -> SourceSettings:
@@ -38,7 +38,10 @@ def fill_sources(given: SourceSettings, band: Band, margin: u.Quantity) -> Sourc
 def fill_fourier(given: FourierSettings, band: Band) -> FourierSettings:
     if given.order is not None:
         return given
-    resolved = min(int(min(band.image.shape) / (BEAMS_PER_HALF_WAVE * band.beam.fwhm)), FOURIER_ORDER)
+    beams = min(band.image.shape) / band.beam.fwhm
+    resolved = int(
+        min(beams / BEAMS_PER_HALF_WAVE, PAPER_ORDER * max(beams / PAPER_BEAMS, 1), MAX_FOURIER_ORDER)
+    )
     # Fine modes cost time, and matter only where the diffuse field stands out from the sources and the noise.
     strength = diffuse_rms(band) / max(
         beam_scatter(band.image, band.beam.fwhm), float(np.nanmedian(band.error))

@@ -2,27 +2,46 @@
 
 Coefficients form a square matrix [wave_y, wave_x]. Along each axis, waves 2n - 2 and 2n - 1 are the
 sine and cosine of n half periods across the frame.
-"""
 
-from functools import cached_property
+The same series is the real part of a sum of amplitudes times exp(i (angle_x +- angle_y)) / sqrt(2). These
+are laid out as [n_y, n_x, sign], and have the same norm as the coefficients.
+"""
 
 import numpy as np
 
-from pcatde_dist.arrays import Floats
+from pcatde_dist.arrays import Complexes, Floats
 from pcatde_dist.maps.band import Band
 
 ALIGNED_WITHIN = 1e-4  # reference pixels
+
+# From a mode's sin sin, sin cos, cos sin and cos cos to the real and imaginary parts of its two amplitudes.
+_SIGNS = np.array([[-1, 0, 1, 0], [0, -1, 0, 1], [0, -1, 0, -1], [1, 0, 1, 0]], np.float32)
+ROOT_HALF = 0.5**0.5
+
+
+def to_amplitudes(coefficients: Floats) -> Complexes:
+    *leading, order = *coefficients.shape[:-2], coefficients.shape[-1] // 2
+    by_mode = coefficients.reshape(-1, order, 2, order, 2).swapaxes(2, 3).reshape(-1, 4)
+    parts = by_mode @ (ROOT_HALF * _SIGNS.astype(by_mode.dtype))
+    return parts.view(np.result_type(parts, np.complex64)).reshape(*leading, order, order, 2)
+
+
+def to_coefficients(amplitudes: Complexes) -> Floats:
+    *leading, order, _, _ = amplitudes.shape
+    parts = np.ascontiguousarray(amplitudes).view(amplitudes.real.dtype).reshape(-1, 4)
+    by_mode = (parts @ (ROOT_HALF * _SIGNS.T.astype(parts.dtype))).reshape(-1, order, order, 2, 2)
+    return np.asarray(by_mode.swapaxes(2, 3).reshape(*leading, 2 * order, 2 * order))
+
+
+def to_each_wave(by_mode: Floats) -> Floats:
+    """Gives a mode's number to its four coefficients."""
+    return by_mode.repeat(2, 0).repeat(2, 1)
 
 
 def waves(position: Floats, side: int, order: int) -> Floats:
     """(..., wave): the sines and cosines at pixel coordinates along an axis of `side` pixels."""
     angle = np.pi / side * (position[..., None] + 0.5) * np.arange(1, order + 1)
     return np.stack([np.sin(angle), np.cos(angle)], -1).reshape(*position.shape, 2 * order)
-
-
-def _doubled(position: Floats, side: int, order: int) -> Floats:
-    """A constant, and the waves up to twice the order."""
-    return np.column_stack([np.ones(len(position)), waves(position, side, 2 * order)])
 
 
 def frequencies(frame: tuple[int, ...], order: int) -> tuple[Floats, Floats]:
@@ -32,89 +51,51 @@ def frequencies(frame: tuple[int, ...], order: int) -> tuple[Floats, Floats]:
     return k_x, k_y
 
 
-def prior_variances(frame: tuple[int, ...], order: int, rms: float, index: float) -> Floats:
-    power = np.hypot(*frequencies(frame, order)) ** index
-    return np.asarray(rms**2 * power / power.sum()).repeat(2, 0).repeat(2, 1)
-
-
-class FourierBasis:
-    """The series as one band sees it: on its pixels, through its beam, before its colour factor."""
+class View:
+    """How one band sees the series: where its pixels lie on the frame, and what its beam does to a mode."""
 
     def __init__(self, band: Band, frame: tuple[int, ...], order: int) -> None:
         self.order, self.shape, self.frame = order, band.image.shape, frame
         rows, columns = np.indices(self.shape, float)
         x, y = band.to_reference(columns, rows)
-        # On a grid that runs along the reference's axes, one row and one column of waves serve every pixel.
+        # On a grid that runs along the reference's axes, one row and one column of places serve every pixel.
         self.aligned = max(np.ptp(x, axis=0).max(), np.ptp(y, axis=1).max()) < ALIGNED_WITHIN
-        self.x: Floats = x[0] if self.aligned else x.ravel()
-        self.y: Floats = y[:, 0] if self.aligned else y.ravel()
-        self.along_x, self.along_y = waves(self.x, frame[1], order), waves(self.y, frame[0], order)
-        self.damping = _damping(band, frame, order)
+        self.x: Floats = x[0].copy() if self.aligned else x.ravel()
+        self.y: Floats = y[:, 0].copy() if self.aligned else y.ravel()
+
+        # A lopsided beam shifts a wave as well as damping it, so its factor on an amplitude is complex.
+        stretch = band.to_reference.jacobian(self.shape[1] / 2, self.shape[0] / 2)
+        k_x, k_y = frequencies(frame, order)
+        k = np.tensordot(stretch.T, [np.stack([k_x, k_x], -1), np.stack([k_y, -k_y], -1)], 1)
+        self.transfer: Complexes = np.array([band.beam.transfer(*row) for row in k.swapaxes(0, 1)])
+
+
+class FourierBasis:
+    """The series on a band's pixels, through its beam and before its colour factor, summed directly."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self._along_x, self._along_y = (
+            waves(view.x, view.frame[1], view.order),
+            waves(view.y, view.frame[0], view.order),
+        )
+        factor = view.transfer[..., 0].real
+        even = np.abs(view.transfer - factor[..., None]).max() < 1e-9
+        self._damping = to_each_wave(factor) if even else None
 
     def render(self, coefficients: Floats) -> Floats:
-        summed_y = self.along_y @ self._damp(coefficients)
-        if self.aligned:
-            return np.asarray(summed_y @ self.along_x.T)
-        return np.asarray(np.einsum("pw,pw->p", summed_y, self.along_x)).reshape(self.shape)
+        summed_y = self._along_y @ self._smooth(coefficients)
+        if self.view.aligned:
+            return np.asarray(summed_y @ self._along_x.T)
+        return np.asarray(np.einsum("pw,pw->p", summed_y, self._along_x)).reshape(self.view.shape)
 
     def project(self, image: Floats) -> Floats:
         """The transpose of `render`."""
-        return self._damp(self._sum(image, self.along_y, self.along_x), transpose=True)
+        summed_x = image @ self._along_x if self.view.aligned else image.reshape(-1, 1) * self._along_x
+        return self._smooth(self._along_y.T @ summed_x, transpose=True)
 
-    def gram(self, weight: Floats) -> Floats:
-        """The weighted products of all the terms, in the order of the flattened coefficients.
-
-        The product of two waves is a sum of waves up to twice the order, so few sums over the map are needed.
-        """
-        size = 2 * self.order
-        along_y, along_x = (
-            _doubled(self.y, self.frame[0], self.order),
-            _doubled(self.x, self.frame[1], self.order),
-        )
-        period = np.linspace(0, 2, 2 * size + 1, endpoint=False)
-        plain = waves(period, 1, self.order)
-        products = np.linalg.solve(
-            _doubled(period, 1, self.order), (plain[:, :, None] * plain[:, None]).reshape(-1, size**2)
-        )
-        gram = (
-            (products.T @ self._sum(weight, along_y, along_x) @ products).reshape((size,) * 4).swapaxes(1, 2)
-        )
-        for _ in range(2):
-            gram = self._damp(gram, transpose=True).transpose(2, 3, 0, 1)
-        return np.asarray(gram).reshape(size**2, size**2)
-
-    def _sum(self, image: Floats, along_y: Floats, along_x: Floats) -> Floats:
-        return along_y.T @ (image @ along_x if self.aligned else image.reshape(-1, 1) * along_x)
-
-    @cached_property
-    def _plain_damping(self) -> Floats | None:
-        """One factor a coefficient, where the beam mixes no sine with a cosine."""
-        factor = self.damping[:, :, 0, 0, 0, 0]
-        plain = factor[..., None, None] * np.eye(4)
-        if np.abs(self.damping.reshape(plain.shape) - plain).max() > 1e-9:
-            return None
-        return factor.repeat(2, 0).repeat(2, 1)
-
-    def _damp(self, coefficients: Floats, transpose: bool = False) -> Floats:
-        if self._plain_damping is not None:
-            return self._plain_damping * coefficients
-        by_mode = coefficients.reshape(-1, self.order, 2, self.order, 2)
-        rule = "yxcdab,nycxd->nyaxb" if transpose else "yxabcd,nycxd->nyaxb"
-        return np.asarray(np.einsum(rule, self.damping, by_mode)).reshape(coefficients.shape)
-
-
-def _damping(band: Band, frame: tuple[int, ...], order: int) -> Floats:
-    """[n_y, n_x, seen y, seen x, true y, true x]: what the beam does to a mode's four coefficients.
-
-    A lopsided beam shifts a wave as well as damping it, and so mixes sines with cosines.
-    """
-    k_x, k_y = frequencies(frame, order)
-    stretch = band.to_reference.jacobian(band.image.shape[1] / 2, band.image.shape[0] / 2)
-    sign = np.array([1, -1])
-    k = np.stack(np.broadcast_arrays(k_x[..., None, None] * sign, k_y[..., None, None] * sign[:, None]))
-    transfer = band.beam.transfer(*np.tensordot(stretch.T, k, 1))
-    to_exponentials = np.array([[-0.5j, 0.5], [0.5j, 0.5]])  # [sign of k, sine or cosine]
-    back = np.linalg.inv(to_exponentials)
-    return np.asarray(
-        np.einsum("as,bt,yxst,sc,td->yxabcd", back, back, transfer, to_exponentials, to_exponentials).real
-    )
+    def _smooth(self, coefficients: Floats, transpose: bool = False) -> Floats:
+        if self._damping is not None:
+            return self._damping * coefficients
+        transfer = self.view.transfer.conj() if transpose else self.view.transfer
+        return to_coefficients(transfer * to_amplitudes(coefficients))

@@ -11,6 +11,9 @@ from typing import Any, TypeVar, cast
 import numba
 from platformdirs import user_cache_path
 
+from pcatde_dist.config.limits import MAX_BANDS, MAX_BREAKS
+from pcatde_dist.model.variables import MOVES
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No wider fastmath: proposals outside the prior are rejected through infinities and NaN.
@@ -20,7 +23,7 @@ _INNER = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrappe
 
 def _cache_folder() -> Path:
     """Named after all the sampler's sources, since numba notices a change only in a kernel's own file."""
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(repr((MAX_BANDS, MAX_BREAKS, MOVES)).encode())  # these size the kernels' records
     for source in sorted(Path(__file__).parent.rglob("*.py")):
         # numba also compiles again for another path or time, and `precompile` must know when it will.
         digest.update(f"{source} {source.stat().st_mtime_ns}".encode() + source.read_bytes())

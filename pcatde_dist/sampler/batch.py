@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcatde_dist.arrays import Floats
+from pcatde_dist.config.limits import MAX_BANDS
 from pcatde_dist.sampler.accelerate import inline
 from pcatde_dist.sampler.canvas import Canvas, aligned_zeros
 from pcatde_dist.sampler.lane_math import load, store
 from pcatde_dist.sampler.lanes import WIDTH, Lanes, Mask, spread, where
-from pcatde_dist.sampler.rules import MAX_BANDS
 
 MAX_TERMS = 8
 

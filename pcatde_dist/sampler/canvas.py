@@ -81,6 +81,14 @@ def band_views(canvas: Canvas, flat: Floats) -> list[Floats]:
     ]
 
 
+def band_spans(canvas: Canvas) -> list[slice]:
+    """The stretch of `pull` that holds each band's rows, in whole vectors."""
+    return [
+        slice(start, start + -(-rows * stride // WIDTH) * WIDTH)
+        for start, stride, rows in canvas.frames[["start", "stride", "rows"]].tolist()
+    ]
+
+
 def _add_tiers(frame: Any, tiers: list[Tier], padding: int, profiles: list[Floats]) -> None:
     stride = frame["profile_stride"] = tiers[-1].along_x.shape[-1] + padding
     frame["tiers"] = len(tiers)

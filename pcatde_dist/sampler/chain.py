@@ -9,21 +9,24 @@ from pcatde_dist.arrays import Floats, Ints
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.variables import MOVES, variables
-from pcatde_dist.sampler.moves.diffuse import first_diffuse, update_colors, update_spectrum
 from pcatde_dist.sampler.moves.error_scale import update_error_scales
-from pcatde_dist.sampler.moves.gibbs import LinearBlock
+from pcatde_dist.sampler.moves.field_color import update_colors
+from pcatde_dist.sampler.moves.linear import linear_moves
 from pcatde_dist.sampler.moves.population import Population
+from pcatde_dist.sampler.moves.spectrum import first_spectrum
 from pcatde_dist.sampler.residual import Residual
 from pcatde_dist.sampler.rules import make_rules
 from pcatde_dist.sampler.start import cooling, first_sources
 from pcatde_dist.sampler.state import FLUX, ChainState, Draws, X, Y, pack_generator, unpack_generator
 from pcatde_dist.sampler.sweep import Setting
 from pcatde_dist.sampler.terrain import make_terrain, set_effort
+from pcatde_dist.sampler.threads import Threads
 from pcatde_dist.sampler.tiling import Sweeper
 from pcatde_dist.sampler.tuning import effort_map, first_tuning, move_cycle
 
 SWEEPS_A_DRAW = 12
 START_PIXELS = 20_000
+THREADED_PIXELS = 40_000  # on a smaller map, handing work over costs more than it saves
 
 
 class Sampler:
@@ -32,14 +35,14 @@ class Sampler:
     def __init__(self, problem: Problem, threads: int = 1) -> None:
         self.problem = problem
         self.moves = move_cycle(problem)
-        self.residual = Residual(problem)
-        self._linear = LinearBlock(self.residual)
+        pool = Threads(threads if problem.bands[0].image.size >= THREADED_PIXELS else 1)
+        self.residual = Residual(problem, pool)
+        self._linear = linear_moves(self.residual)
         self._population = Population(problem)
-        self._sweeper = Sweeper(problem, self.residual.canvas, threads)
+        self._sweeper = Sweeper(problem, self.residual.canvas, pool)
         self._rules = make_rules(problem)
         self._terrain = make_terrain(problem)
-        # A change to the linear terms' prior costs a factoring, which at 400 terms is worth about a sweep.
-        self._sweeps_a_factoring = min(3 + int((self.residual.terms.size / 400) ** 3), SWEEPS_A_DRAW)
+        self._effort = np.zeros(0)  # that the terrain holds
 
     def start(self, seed: int, chain: int) -> ChainState:
         state, rng = self._first_state(), np.random.default_rng([seed, chain])
@@ -51,12 +54,17 @@ class Sampler:
             state["spectrum"][0] = np.log(
                 np.exp(state["spectrum"][0]) + np.nanstd(self.problem.bands[0].image)
             )
+        stages = list(cooling(self.problem, rng))
+        state["error_scale"][:] = stages[0].heat
         self.residual.rebuild(state)
-        self._linear.update(state, 0.0)
-        for n, stage in enumerate(cooling(self.problem, rng)):
-            if n % self._sweeps_a_factoring == 0:
+        self._linear.marginalize(state)
+        for n, stage in enumerate(stages):
+            if n % self._linear.start_period == 0:
                 state["error_scale"][:] = stage.heat
-            self._update_linear(state, rng, n)
+                self.residual.rebuild(state)
+                self._renew_linear(state, rng)
+            else:
+                self._linear.stir(state, rng, n)
             self._population.update(state, self._rules, rng, counts=False)
             self.residual.canvas.frames["weight_scale"] = stage.heat**-2
             self._sweep(state, setting._replace(rules=stage.apply(self._rules)), rng, _empty_tally())
@@ -85,27 +93,29 @@ class Sampler:
     ) -> None:
         self.residual.rebuild(state)
         if marginalize:
-            self._linear.update(state, 0.0)
+            self._linear.marginalize(state)
         for n in range(SWEEPS_A_DRAW):
             self._population.update(state, self._rules, rng)
             self._sweep(state, setting, rng, tally)
-            if n % self._sweeps_a_factoring == 0:
+            if n % self._linear.period == 0:
                 update_error_scales(self.problem, self.residual, state, rng)
-            self._update_linear(state, rng, n)
+                self._renew_linear(state, rng)
+            else:
+                self._linear.stir(state, rng, n)
 
-    def _update_linear(self, state: ChainState, rng: np.random.Generator, sweep: int) -> None:
-        if sweep % self._sweeps_a_factoring == 0:
-            update_colors(self.problem, self.residual, state, rng)
-            update_spectrum(self.problem, self._linear, state, rng)
-        self._linear.update(state, rng.standard_normal(len(state["linear"])))
+    def _renew_linear(self, state: ChainState, rng: np.random.Generator) -> None:
+        update_colors(self.problem, self.residual, state, rng)
+        self._linear.renew(state, rng)
 
     def _sweep(self, state: ChainState, setting: Setting, rng: np.random.Generator, tally: Ints) -> None:
         state["sources"] = self._sweeper(state["sources"], int(state["tile_side"]), setting, rng, tally)
 
     def _first_state(self) -> ChainState:
+        fourier = self.problem.fourier
         return {
             **first_tuning(self.problem),
-            **first_diffuse(self.problem),
+            "spectrum": first_spectrum(self.problem),
+            "fourier_color": np.array(fourier.colors if fourier else [1] * len(self.problem.bands), float),
             "sources": first_sources(self.problem),
             "linear": np.zeros(self.residual.terms.size),
             "population": self._population.first.copy(),
@@ -115,7 +125,9 @@ class Sampler:
 
     def _setting(self, state: ChainState) -> Setting:
         self._rules["step"] = state["steps"]
-        set_effort(self._terrain, effort_map(self.problem, state["effort"]))
+        if not np.array_equal(self._effort, state["effort"]):
+            self._effort = state["effort"].copy()
+            set_effort(self._terrain, effort_map(self.problem, self._effort))
         return Setting(self.residual.canvas, self._terrain, self._rules, self._population.known, self.moves)
 
     def _fluxes(self, sources: Floats) -> Floats:
@@ -131,7 +143,7 @@ class Sampler:
             "total_flux": self._fluxes(counted).sum(0),
             "background": linear[terms.backgrounds],
             "template_amplitude": linear[terms.templates],
-            "fourier_coefficient": linear[terms.fourier].reshape(terms.waves, terms.waves),
+            "fourier_coefficient": terms.coefficients(linear),
             "chi2": self.residual.chi2(),
             "known_flux": self._fluxes(known),
             "known_x": known[:, X],

@@ -14,21 +14,19 @@ from pcatde_dist.sampler.state import FLUX, X, Y
 
 
 @kernel
-def subtract_sources(sources: Floats, canvas: Canvas, scratch: Scratch) -> None:
-    """Takes them off the canvas's residual."""
-    term = scratch.terms[0]
+def subtract_sources(sources: Floats, canvas: Canvas, scratch: Scratch, b: int) -> None:
+    """Takes them off band `b`'s residual. Different bands can share the scratch at the same time."""
+    term, patch, frame, products = scratch.terms[0], scratch.patches[b], canvas.frames[b], scratch.products[b]
     place(term, spread(0.0), spread(0.0))
-    for b in range(len(canvas.frames)):
-        patch, frame, products = scratch.patches[b], canvas.frames[b], scratch.products[b]
-        for start in range(0, len(sources), WIDTH):
-            lanes = min(WIDTH, len(sources) - start)
-            for lane in range(lanes):
-                anchor(patch, canvas.mappings[b], lane, sources[start + lane, X], sources[start + lane, Y])
-                term.flux[b, lane] = sources[start + lane, FLUX + b]
-            locate(patch, frame, scratch.terms, b, 0, 1, spread(1.0))
-            for lane in range(lanes):
-                patch.filled = expand(canvas, patch, frame, products, lane, 1)
-                visit(canvas, patch, frame, products, lane, True)
+    for start in range(0, len(sources), WIDTH):
+        lanes = min(WIDTH, len(sources) - start)
+        for lane in range(lanes):
+            anchor(patch, canvas.mappings[b], lane, sources[start + lane, X], sources[start + lane, Y])
+            term.flux[b, lane] = sources[start + lane, FLUX + b]
+        locate(patch, frame, scratch.terms, b, 0, 1, spread(1.0))
+        for lane in range(lanes):
+            patch.filled = expand(canvas, patch, frame, products, lane, 1)
+            visit(canvas, patch, frame, products, lane, True)
 
 
 class Renderer:
@@ -42,5 +40,7 @@ class Renderer:
 
     def __call__(self, catalog: Catalog) -> list[Floats]:
         self._canvas.pull[:] = 0
-        subtract_sources(np.column_stack(catalog).astype(float), self._canvas, self._scratch)
+        sources = np.column_stack(catalog).astype(float)
+        for b in range(len(self._canvas.frames)):
+            subtract_sources(sources, self._canvas, self._scratch, b)
         return [view.astype(float) for view in band_views(self._canvas, self._canvas.pull)]

@@ -10,9 +10,11 @@ from filelock import FileLock
 
 from pcatde_dist.maps.band import Band
 from pcatde_dist.maps.beam import GaussianBeam
+from pcatde_dist.model.fourier import View
 from pcatde_dist.model.problem import Domain, Inferred, Problem, SourcePrior
 from pcatde_dist.sampler.accelerate import CACHE_FOLDER
 from pcatde_dist.sampler.chain import Sampler
+from pcatde_dist.sampler.linear.gridding import GriddedBasis
 
 
 def precompile() -> None:
@@ -30,4 +32,7 @@ def precompile() -> None:
 if __name__ == "__main__":
     band = Band("blank", np.zeros((4, 4)), np.ones((4, 4)), GaussianBeam.circular(2))
     prior, inferred = SourcePrior(min_flux=1.0, slope=2.0, penalty=1.0), Inferred(slope=True)
-    Sampler(Problem((band,), Domain(band.usable, 0), prior, inferred=inferred)).start(0, 0)
+    sampler = Sampler(Problem((band,), Domain(band.usable, 0), prior, inferred=inferred))
+    sampler.advance(sampler.start(0, 0), 1)
+    basis = GriddedBasis(View(band, band.image.shape, 1))
+    basis.render(basis.project(band.image))

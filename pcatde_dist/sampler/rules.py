@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcatde_dist.arrays import Floats
+from pcatde_dist.config.limits import MAX_BANDS, MAX_BREAKS
 from pcatde_dist.maps.beam import FWHM_PER_SIGMA
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.variables import MOVES
 
-MAX_BANDS = 16
-MAX_KNOTS = 16
+MAX_KNOTS = MAX_BREAKS + 2  # with min_flux and the confusion floor
 NEIGHBORHOOD = 3.3  # beam sigmas
 LOGISTIC_RATE = np.pi / 3**0.5  # of a logistic distribution whose standard deviation is 1
 

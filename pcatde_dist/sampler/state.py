@@ -19,6 +19,11 @@ class Draws(NamedTuple):
 X, Y, FLUX = range(3)  # the columns of a state's "sources"; the other bands' fluxes follow
 
 
+def band_factors(state: ChainState) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Each band's factor on the Fourier terms, and that on its weights."""
+    return state["fourier_color"], state["error_scale"] ** -2
+
+
 def pack_generator(rng: np.random.Generator) -> NDArray[np.uint64]:
     state = rng.bit_generator.state
     words = [*divmod(state["state"]["state"], 2**64), *divmod(state["state"]["inc"], 2**64)]

@@ -1,10 +1,11 @@
 """Lays a shifted grid of tiles over the domain, and sweeps it block by block.
 
 Blocks are coloured like a board of four colours, and those of one colour are too far apart to touch the
-same pixel. They can therefore run on any number of threads with the same result.
+same pixel. A block waits only for its neighbours of earlier colours, so any number of threads gives the
+same result.
 """
 
-from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from itertools import pairwise, product
 from queue import SimpleQueue
 
@@ -12,20 +13,23 @@ import numpy as np
 
 from pcatde_dist.arrays import Floats, Ints
 from pcatde_dist.model.problem import Problem
+from pcatde_dist.sampler.accelerate import kernel
 from pcatde_dist.sampler.batch import Scratch, make_scratch
 from pcatde_dist.sampler.canvas import Canvas
 from pcatde_dist.sampler.lanes import WIDTH
 from pcatde_dist.sampler.state import X, Y
 from pcatde_dist.sampler.sweep import SEED_WORDS, Block, Setting, sweep
+from pcatde_dist.sampler.threads import Threads
 
 BLOCK_TILES = 6  # a side, at the least
+MOST_BLOCKS = 24  # a side, since each costs a turn with the interpreter's lock
 
 
 class Sweeper:
-    def __init__(self, problem: Problem, canvas: Canvas, threads: int) -> None:
-        self._threads = ThreadPoolExecutor(threads) if threads > 1 else None
+    def __init__(self, problem: Problem, canvas: Canvas, threads: Threads) -> None:
+        self._threads = threads
         self._scratches: SimpleQueue[Scratch] = SimpleQueue()
-        for _ in range(threads):
+        for _ in range(threads.count):
             self._scratches.put(make_scratch(canvas))
         # A patch is written a whole vector at a time, so it reaches that much past the beam.
         pixels = canvas.frames["width"].max(axis=1) + WIDTH + 2
@@ -49,19 +53,17 @@ class Sweeper:
         if len(blocks) == 1:
             return self._visit(sources, blocks[0], seeds[0], setting, tally)
 
-        across, shift = len(x_edges) - 1, 0.5 + setting.terrain.border
-        row_of = np.searchsorted(y_edges[1:], sources[:, Y] + shift, "right")
-        block_of = row_of * across + np.searchsorted(x_edges[1:], sources[:, X] + shift, "right")
-        ends = np.bincount(block_of, minlength=len(blocks)).cumsum()
-        parts = np.split(sources.take(np.argsort(block_of, kind="stable"), axis=0), ends[:-1])
+        column_of, row_of = (
+            np.arange(len(edges) - 1).repeat(np.diff(edges))[-edges[0] :] for edges in (x_edges, y_edges)
+        )
+        ordered, starts = _by_block(sources, setting.terrain.border, column_of, row_of * (len(x_edges) - 1))
+        parts = [ordered[start:stop] for start, stop in pairwise(starts.tolist())]
         tallies = np.zeros((len(blocks), *tally.shape), tally.dtype)
 
         def visit(n: int) -> None:
             parts[n] = self._visit(parts[n], blocks[n], seeds[n], setting, tallies[n])
 
-        for color in product(range(2), range(2)):
-            chosen = [n for n in range(len(blocks)) if (n // across % 2, n % across % 2) == color]
-            list((self._threads.map if self._threads else map)(visit, chosen))
+        self._threads.in_order(visit, _precedence(len(y_edges) - 1, len(x_edges) - 1))
         tally += tallies.sum(0)
         return np.concatenate(parts)
 
@@ -69,7 +71,7 @@ class Sweeper:
         """Of the blocks along one axis. Their number does not vary with the shift."""
         tiles = -((start - length) // side)
         count = length // side // max(BLOCK_TILES, int(np.ceil(self._gap / side)))
-        count = max(count - count % 2, 1)
+        count = min(max(count - count % 2, 1), MOST_BLOCKS)
         return [start + side * (tiles * n // count) for n in range(count + 1)]
 
     def _visit(self, sources: Floats, block: Block, seeds: Ints, setting: Setting, tally: Ints) -> Floats:
@@ -78,3 +80,31 @@ class Sweeper:
             return sweep(sources, block, seeds, setting, scratch, tally)
         finally:
             self._scratches.put(scratch)
+
+
+@cache
+def _precedence(down: int, across: int) -> dict[int, list[int]]:
+    """The blocks colour by colour, each with its neighbours that come before it."""
+    after: dict[int, list[int]] = {}
+    for row, column in sorted(product(range(down), range(across)), key=lambda at: (at[0] % 2, at[1] % 2)):
+        around = product(range(row - 1, row + 2), range(max(column - 1, 0), min(column + 2, across)))
+        after[row * across + column] = [n for i, j in around if (n := i * across + j) in after]
+    return after
+
+
+@kernel
+def _by_block(sources: Floats, border: int, by_column: Ints, by_row: Ints) -> tuple[Floats, Ints]:
+    """Sorts the sources by block, whose number is its row's plus its column's, and says where each begins."""
+    block_of, starts = np.empty(len(sources), np.int64), np.zeros(by_row[-1] + by_column[-1] + 3, np.int64)
+    for i in range(len(sources)):
+        column, row = int(sources[i, X] + 0.5 + border), int(sources[i, Y] + 0.5 + border)
+        block_of[i] = by_row[row] + by_column[column]
+        starts[block_of[i] + 2] += 1
+    for n in range(1, len(starts)):
+        starts[n] += starts[n - 1]
+    ordered = np.empty_like(sources)
+    for i in range(len(sources)):
+        for j in range(sources.shape[1]):
+            ordered[starts[block_of[i] + 1], j] = sources[i, j]
+        starts[block_of[i] + 1] += 1
+    return ordered, starts[:-1]

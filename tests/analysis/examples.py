@@ -6,7 +6,7 @@ from astropy.wcs import WCS
 from pcatde_dist.maps.band import Band, PixelMapping
 from pcatde_dist.maps.beam import GaussianBeam
 from pcatde_dist.model.catalog import Catalog
-from pcatde_dist.model.fourier import FourierBasis
+from pcatde_dist.model.fourier import FourierBasis, View
 from pcatde_dist.model.problem import Domain, FourierPrior, Problem, SourcePrior, Template
 from pcatde_dist.model.render import render_sources, render_templates
 from pcatde_dist.store.writer import StoreWriter
@@ -76,7 +76,7 @@ def true_parts(problem, sky=SKY):
     diffuse = [np.full(band.image.shape, BACKGROUND) for band in problem.bands]
     if problem.fourier:
         for image, band, color in zip(diffuse, problem.bands, problem.fourier.colors, strict=True):
-            image += color * FourierBasis(band, SHAPE, 1).render(np.eye(2))
+            image += color * FourierBasis(View(band, SHAPE, 1)).render(np.eye(2))
     templates = render_templates(problem, np.full(len(problem.templates), AMPLITUDE))
     return render_sources(problem, catalog(sky, len(problem.bands))), diffuse, templates
 

@@ -66,6 +66,10 @@ def blank_problem(bands, shape=(6, 7), noise=1.0, margin=1.0, penalty=0.4):
     )
 
 
+def with_fourier(problem, **changes):
+    return replace(problem, fourier=replace(problem.fourier, **changes))
+
+
 def prior_sources(problem, count, rng):
     """Of a single power law."""
     prior, domain = problem.sources, problem.domain

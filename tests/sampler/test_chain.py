@@ -8,7 +8,7 @@ from pcatde_dist.model.problem import Inferred
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.tuning import retune
 from tests.sampler.integration import linear_model
-from tests.sampler.problems import blank_problem, crowded_problem, observe
+from tests.sampler.problems import blank_problem, crowded_problem, observe, with_fourier
 
 
 def assert_same(one, other):
@@ -17,9 +17,10 @@ def assert_same(one, other):
         np.testing.assert_array_equal(one[name], other[name], err_msg=name)
 
 
-def test_draws_do_not_depend_on_how_they_are_split_or_on_what_ran_between():
+@pytest.mark.parametrize("order", [2, 18])
+def test_draws_do_not_depend_on_how_they_are_split_or_on_what_ran_between(order):
     inferred = Inferred(True, ("b",), ("c",), True, True, True, ("b", "c"), ("a",))
-    problem = replace(crowded_problem(3, (24, 30)), inferred=inferred)
+    problem = replace(with_fourier(crowded_problem(3, (24, 30)), order=order), inferred=inferred)
     sampler, other = Sampler(problem), Sampler(problem)
     start = sampler.start(5, 1)
     kept = {name: value.copy() for name, value in start.items()}
@@ -36,8 +37,11 @@ def test_draws_do_not_depend_on_how_they_are_split_or_on_what_ran_between():
     )
 
 
-def test_threads_change_no_draw():
-    problem = crowded_problem(1, (200, 420))
+@pytest.mark.parametrize("bands", [1, 3])
+def test_threads_change_no_draw(bands):
+    problem = crowded_problem(bands, (200, 420))
+    if bands == 3:
+        problem = replace(with_fourier(problem, order=60), inferred=Inferred(fourier_rms=True))
     one, three = Sampler(problem), Sampler(problem, threads=3)
     start = one.start(0, 0)
     assert len(three._sweeper._edges(0, 420, int(start["tile_side"]))) > 3
@@ -65,7 +69,7 @@ def test_marginalizing_gives_the_ridge_solution():
     sampler = Sampler(problem)
     state = sampler._first_state()
     sampler.residual.rebuild(state)
-    sampler._linear.update(state, 0.0)
+    sampler._linear.marginalize(state)
     design, means, variances = linear_model(problem)
     data, weight = (
         np.concatenate([getattr(b, name)[b.usable] for b in problem.bands]) for name in ("image", "weight")

@@ -100,8 +100,10 @@ def test_all_moves_together_give_the_integrated_posterior(bands):
 def test_a_gibbs_draw_of_the_wrong_width_is_noticed():
     problem, expected = small_case(3, True)
     sampler = Sampler(problem)
-    update = sampler._linear.update
-    sampler._linear.update = lambda state, noise: update(state, 0.7 * noise)
+    step = sampler._linear.block.step
+    sampler._linear.block.step = lambda state, gradient, noise, *rest: step(
+        state, gradient, 0.7 * noise, *rest
+    )
     assert worst(deviations(sampler, expected, 600)) > LIMIT
 
 

@@ -8,7 +8,7 @@ import pytest
 from pcatde_dist.maps.band import PixelMapping
 from pcatde_dist.maps.beam import GaussianBeam
 from pcatde_dist.model.catalog import Catalog
-from pcatde_dist.model.fourier import FourierBasis
+from pcatde_dist.model.fourier import FourierBasis, View
 from pcatde_dist.model.linear import LinearTerms
 from pcatde_dist.model.problem import Domain, Problem, SourcePrior
 from pcatde_dist.model.render import render_sources
@@ -110,17 +110,18 @@ def test_the_linear_terms_are_those_of_the_model():
 def test_a_lopsided_beam_smooths_the_fourier_terms_as_a_convolution_does(degrees):
     frame, rng = (20, 26), np.random.default_rng(0)
     band = blank_band("b", (11, 14), lopsided_beam(2.0), 1.0, 0.6, degrees, frame)
-    basis, coefficients = FourierBasis(band, frame, 4), rng.standard_normal((8, 8))
+    basis, coefficients = FourierBasis(View(band, frame, 4)), rng.standard_normal((8, 8))
     offsets = np.arange(-6, 6.1, 0.5)
     sharp, expected = GaussianBeam.circular(1e-6), 0
     weights = band.beam(offsets, offsets[:, None])
     for (i, j), weight in np.ndenumerate(weights):
         shifted = band.to_reference.coefficients.copy()
         shifted[:, 0, 0] = band.to_reference(-offsets[j], -offsets[i])
-        unsmoothed = FourierBasis(replace(band, beam=sharp, to_reference=PixelMapping(shifted)), frame, 4)
+        unsmoothed = FourierBasis(
+            View(replace(band, beam=sharp, to_reference=PixelMapping(shifted)), frame, 4)
+        )
         expected = expected + weight / weights.sum() * unsmoothed.render(coefficients)
     np.testing.assert_allclose(basis.render(coefficients), expected, atol=2e-3)
 
     columns = np.array([basis.render(unit.reshape(8, 8)).ravel() for unit in np.eye(64)])
     np.testing.assert_allclose(basis.project(band.weight).ravel(), columns @ band.weight.ravel(), atol=1e-9)
-    np.testing.assert_allclose(basis.gram(band.weight), columns * band.weight.ravel() @ columns.T, atol=1e-9)

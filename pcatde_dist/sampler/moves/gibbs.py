@@ -1,14 +1,18 @@
-"""One draw of all the linear terms, which are jointly Gaussian given the catalogue."""
+"""Backgrounds, templates and the modes up to some order, which are jointly Gaussian given the rest.
+
+`gradient` is that of the log likelihood by those terms.
+"""
 
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky
 from scipy.linalg.blas import dtrsv
+from scipy.linalg.lapack import dpotrf
 
 from pcatde_dist.arrays import Floats
-from pcatde_dist.sampler.residual import Residual
+from pcatde_dist.model.linear import LinearTerms
+from pcatde_dist.sampler.linear.curvature import Curvature, Sums
 from pcatde_dist.sampler.state import ChainState
 
 # Added to the diagonal, as a share of it. It is the size of the rounding there, and keeps that from
@@ -23,42 +27,53 @@ class Gaussian(NamedTuple):
 
 
 class LinearBlock:
-    def __init__(self, residual: Residual) -> None:
-        self._residual, self._terms = residual, residual.terms
-        self._from_bands = np.array([self._terms.data_precision(b) for b in range(len(residual.pulls))])
-        self._gaussian = lru_cache(2)(self._factor)
+    def __init__(self, terms: LinearTerms, sums: list[Sums], order: int) -> None:
+        curvature = Curvature(terms, sums, order, float)
+        self._terms, self.places, self._from_bands = terms, curvature.places, curvature.matrices()
+        self._gaussian, self._from_data = lru_cache(2)(self._factor), lru_cache(1)(self._sum_bands)
 
-    def update(self, state: ChainState, noise: Floats | float) -> None:
-        """With standard normal `noise`, a draw; with none, the ridge solution."""
-        gaussian, whitened = self._expand(state)
-        change = dtrsv(gaussian.root, whitened + noise, lower=1, trans=1)
-        for b, color in enumerate(state["fourier_color"]):
-            self._residual.subtract(b, self._terms.render(b, change, color))
-        state["linear"] = state["linear"] + change
+    def step(
+        self, state: ChainState, gradient: Floats, noise: Floats | float, overshoot: float = 0
+    ) -> Floats:
+        """The change to a draw, with standard normal `noise`; with none, to the ridge solution.
 
-    def log_evidence(self, state: ChainState) -> float:
+        With an `overshoot` near 1 the draw lies across the mean from the present values (Adler 1981). The
+        sources then never wait for these terms to catch up with them.
+        """
+        gaussian, whitened = self._expand(state, gradient)
+        whitened = (1 + overshoot) * whitened + (1 - overshoot**2) ** 0.5 * noise
+        return np.asarray(dtrsv(gaussian.root, whitened, lower=1, trans=1))
+
+    def log_evidence(self, state: ChainState, gradient: Floats) -> float:
         """The terms integrated out, up to a constant that the diffuse spectrum does not change."""
-        (mean, precision, root), whitened = self._expand(state)
-        at_present = np.log(precision[self._terms.fourier]).sum() - precision @ (state["linear"] - mean) ** 2
+        (mean, precision, root), whitened = self._expand(state, gradient)
+        off = state["linear"][self.places] - mean
+        at_present = np.log(precision[self._terms.fourier.start :]).sum() - precision @ off**2
         return float((at_present + whitened @ whitened) / 2 - np.log(root.diagonal()).sum())
 
-    def _expand(self, state: ChainState) -> tuple[Gaussian, Floats]:
+    def _expand(self, state: ChainState, gradient: Floats) -> tuple[Gaussian, Floats]:
         """The conditional, and its whitened gradient at the state's values."""
-        colors, scales = state["fourier_color"], state["error_scale"] ** -2
-        gaussian = self._gaussian(*(tuple(array.tolist()) for array in (state["spectrum"], colors, scales)))
-        gradient = gaussian.prior_precision * (gaussian.prior_mean - state["linear"])
-        for b, pull in enumerate(self._residual.pulls):
-            gradient += scales[b] * self._terms.project(b, pull.astype(float), colors[b])
-        return gaussian, dtrsv(gaussian.root, gradient, lower=1)
+        gaussian = self._gaussian(
+            *(tuple(state[name].tolist()) for name in ("spectrum", "fourier_color", "error_scale"))
+        )
+        pull = gaussian.prior_precision * (gaussian.prior_mean - state["linear"][self.places])
+        return gaussian, dtrsv(gaussian.root, gradient + pull, lower=1)
 
     def _factor(
-        self, spectrum: tuple[float, float], colors: tuple[float, ...], scales: tuple[float, ...]
+        self, spectrum: tuple[float, float], colors: tuple[float, ...], errors: tuple[float, ...]
     ) -> Gaussian:
-        mean, prior_precision = self._terms.prior(np.exp(spectrum[0]), spectrum[1])
-        few = self._terms.fourier.start  # the terms before it take no colour
-        precision = np.tensordot(np.multiply(scales, np.square(colors)), self._from_bands, 1)
-        precision[:few] = np.tensordot(np.multiply(scales, colors), self._from_bands[:, :few], 1)
+        mean, prior = (part[self.places] for part in self._terms.prior(np.exp(spectrum[0]), spectrum[1]))
+        precision = self._from_data(colors, errors).copy()
+        np.fill_diagonal(precision, precision.diagonal() * (1 + ROUNDING) + prior)
+        root, failed = dpotrf(precision.T, lower=1, clean=0, overwrite_a=1)
+        if failed:
+            raise np.linalg.LinAlgError("the linear terms' precision is not positive definite")
+        return Gaussian(mean, prior, root)
+
+    def _sum_bands(self, colors: tuple[float, ...], errors: tuple[float, ...]) -> Floats:
+        """Only the upper triangle holds."""
+        few, scales = self._terms.fourier.start, np.power(errors, -2.0)  # the first few take no colour
+        precision = np.tensordot(scales * np.square(colors), self._from_bands, 1)
+        precision[:few] = np.tensordot(scales * colors, self._from_bands[:, :few], 1)
         precision[:few, :few] = np.tensordot(scales, self._from_bands[:, :few, :few], 1)
-        np.fill_diagonal(precision, precision.diagonal() * (1 + ROUNDING) + prior_precision)
-        root = cholesky(precision.T, lower=True, overwrite_a=True, check_finite=False)
-        return Gaussian(mean, prior_precision, root)
+        return precision
