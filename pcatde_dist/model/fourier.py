@@ -8,6 +8,7 @@ are laid out as [n_y, n_x, sign], and have the same norm as the coefficients.
 """
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from pcatde_dist.arrays import Complexes, Floats
 from pcatde_dist.maps.band import Band
@@ -73,18 +74,18 @@ class View:
 class FourierBasis:
     """The series on a band's pixels, through its beam and before its colour factor, summed directly."""
 
-    def __init__(self, view: View) -> None:
-        self.view = view
+    def __init__(self, view: View, dtype: DTypeLike = float) -> None:
+        self.view, self._dtype = view, dtype
         self._along_x, self._along_y = (
-            waves(view.x, view.frame[1], view.order),
-            waves(view.y, view.frame[0], view.order),
+            waves(view.x, view.frame[1], view.order).astype(dtype),
+            waves(view.y, view.frame[0], view.order).astype(dtype),
         )
         factor = view.transfer[..., 0].real
         even = np.abs(view.transfer - factor[..., None]).max() < 1e-9
         self._damping = to_each_wave(factor) if even else None
 
     def render(self, coefficients: Floats) -> Floats:
-        summed_y = self._along_y @ self._smooth(coefficients)
+        summed_y = self._along_y @ self._smooth(coefficients).astype(self._dtype)
         if self.view.aligned:
             return np.asarray(summed_y @ self._along_x.T)
         return np.asarray(np.einsum("pw,pw->p", summed_y, self._along_x)).reshape(self.view.shape)

@@ -177,6 +177,19 @@ def store_at(typing: Any, array: Any, offset: Any, value: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def prefetch(typing: Any, array: Any, offset: Any) -> Any:
+    """Asks for an element's cache line. It is only a hint, so any offset is safe."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, values[0], array, values[1])
+        read, second_level, data = map(ir.IntType(32), (0, 2, 1))
+        byte = builder.bitcast(address, cgutils.voidptr_t)
+        _call(builder, "prefetch.p0", ir.VoidType(), byte, read, second_level, data)
+
+    return types.void(array, types.intp), lower
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def item(typing: Any, array: Any, offset: Any) -> Any:
     """One element of a contiguous array, by its flat offset."""
 

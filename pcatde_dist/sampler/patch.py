@@ -17,6 +17,7 @@ from pcatde_dist.sampler.lanes import (
     load_at,
     opaque,
     packed,
+    prefetch,
     registers,
     spread,
     spread_word,
@@ -53,6 +54,17 @@ def anchor(patch: Any, mapping: Floats, lane: int, x: float, y: float) -> None:
         for n in range(3):
             patch.mapping[6 * axis + n, lane] = linear[n]
             patch.mapping[6 * axis + 3 + n, lane] = quadratic[n]
+
+
+@routine
+def warm(canvas: Canvas, patch: Any, frame: Any, lane: int, half_side: float) -> None:
+    """Brings a tile's pixels into the cache all at once, which is quicker than a patch at a time."""
+    reach = int(half_side * (abs(patch.mapping[1, lane]) + abs(patch.mapping[2, lane])) + frame.width[0] / 2)
+    corner = frame.start + (patch.anchor_y[lane] - reach) * frame.stride + patch.anchor_x[lane] - reach
+    for row in range(2 * reach + 2):
+        for column in range(0, 2 * reach + WIDTH + 4, WIDTH):
+            prefetch(canvas.pull, corner + row * frame.stride + column)
+            prefetch(canvas.half_weight, corner + row * frame.stride + column)
 
 
 @inline

@@ -69,7 +69,7 @@ class Residual:
         return self.bases[b].render(self.terms.coefficients(values))
 
     def subtract(self, b: int, image: Floats) -> None:
-        self.pulls[b] -= self.weights[b] * image.astype(np.float32)
+        self.pulls[b] -= self.weights[b] * image.astype(np.float32, copy=False)
 
     def chi2(self) -> Floats:
         """Of each band, with its errors as given."""

@@ -25,12 +25,13 @@ from pcatde_dist.sampler.moves.recolor_pair import propose_recolor_pair
 from pcatde_dist.sampler.moves.single import propose_single
 from pcatde_dist.sampler.moves.slide import propose_slide
 from pcatde_dist.sampler.moves.split_merge import propose_split_merge
-from pcatde_dist.sampler.patch import anchor
+from pcatde_dist.sampler.patch import anchor, warm
 from pcatde_dist.sampler.state import FLUX, X, Y
 from pcatde_dist.sampler.terrain import EFFORT, Terrain, depth, layer_sum
 
 SINGLE, PAIR, SPLIT_MERGE, BIRTH_DEATH, RECOLOR, RECOLOR_PAIR, EXCHANGE, SLIDE = range(len(MOVES))
 SEED_WORDS = 4 * WIDTH + 2
+CACHED_PIXELS = 2**17  # a canvas up to this size stays in a core's own cache
 SOURCE_BYTES = SOURCE.itemsize
 
 
@@ -102,6 +103,8 @@ def _load(
         tiles.depth[lane], tiles.count[lane] = depth(terrain, left, top, right, bottom), members.size[tile]
         for b in range(batch.rules.bands):
             anchor(scratch.patches[b], setting.canvas.mappings[b], lane, x, y)
+            if len(setting.canvas.pull) > CACHED_PIXELS:
+                warm(setting.canvas, scratch.patches[b], setting.canvas.frames[b], lane, block.side / 2)
         i = members.first[tile]
         for s in range(members.size[tile]):
             slot = batch.slots[s]

@@ -18,6 +18,7 @@ SCHEDULE = {
     "exchange": (3, 3.0, np.nan),
     "slide": (1, 1.0, np.nan),
 }
+EASY_BIRTH_SIGMAS, EASY_BIRTH_TURNS = 3.2, 6  # under a floor this low, births often succeed
 STEP_LIMITS = (0.05, 6.0)
 SOURCES_A_TILE = 15
 TILE_FWHMS = (4, 12)  # the least and greatest side
@@ -36,6 +37,11 @@ def move_cycle(problem: Problem) -> Ints:
     elif problem.known.complete:
         unused |= {"split_merge", "birth_death"}
     turns = {MOVES.index(move): SCHEDULE[move][0] for move in MOVES if move not in unused}
+    if (
+        "birth_death" not in unused
+        and problem.sources.knots[0] < EASY_BIRTH_SIGMAS * problem.bands[0].flux_noise
+    ):
+        turns[MOVES.index("birth_death")] = EASY_BIRTH_TURNS
     return np.array(
         [move for _, move in sorted(((n + 0.5) / k, move) for move, k in turns.items() for n in range(k))]
     )

@@ -17,14 +17,17 @@ from pcatde_dist.sampler.linear import torus
 TAPS, EXACT_TAPS = 8, 16  # for single and for double precision
 SHARPNESS = 2.3  # a tap
 PHASES = 1024
-DIRECT_ORDER = 128  # up to here, an aligned band is quicker by two matrix products
+# Up to these orders, an aligned band is quicker by two matrix products, and double precision costs little.
+DIRECT_ORDER, DOUBLE_ORDER = 256, 16
 CHUNK = 2**16  # pixels
 
 PLACE = np.dtype([("corner", "i4"), ("phase_x", "f4"), ("phase_y", "f4")])
 
 
 def fast_basis(view: View) -> "FourierBasis | GriddedBasis":
-    return FourierBasis(view) if view.aligned and view.order <= DIRECT_ORDER else GriddedBasis(view)
+    if view.aligned and view.order <= DIRECT_ORDER:
+        return FourierBasis(view, float if view.order <= DOUBLE_ORDER else np.float32)
+    return GriddedBasis(view)
 
 
 class GriddedBasis:

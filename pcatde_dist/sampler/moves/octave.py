@@ -19,7 +19,7 @@ from pcatde_dist.sampler.threads import SERIAL, Threads
 RADIANS = 1.0  # that a thorough trajectory turns its slowest direction
 MOST_STEPS = 12  # at the full order; more below it, where they cost less
 MOST_ITERATIONS = 400
-THREADED_ORDER = 60
+THREADED_ORDER = 40
 
 
 class Whitened(NamedTuple):
