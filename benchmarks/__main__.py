@@ -1,26 +1,28 @@
-"""Times the product on mocks from a fresh seed.
-
-usage: python -m benchmarks [sampling] [beams] [threads] [commands] [large] [--seed N]
-"""
+"""Times the product on mocks from a fresh seed. Run nothing else meanwhile."""
 
 import argparse
 import secrets
 
-from benchmarks import commands, sampling
+from benchmarks import area, commands, condense, cores, sampling
 
 SUITES = {
     "sampling": sampling.cases,
     "beams": sampling.beams,
-    "threads": sampling.threads,
+    "area": area.growth,
+    "cores": cores.gains,
+    "condense": condense.cases,
     "commands": commands.small,
     "large": commands.large,
 }
 
-parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; by default all")
-parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
-given = parser.parse_args()
-print(f"seed {given.seed}")
-for name in given.suites or SUITES:
-    print(f"\n{name}")
-    SUITES[name](given.seed)
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; by default all")
+    parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
+    given = parser.parse_args()
+    if unknown := set(given.suites) - set(SUITES):
+        parser.error(f"there is no suite {min(unknown)}")
+    print(f"seed {given.seed}")
+    for name in given.suites or SUITES:
+        print(f"\n{name}", flush=True)
+        SUITES[name](given.seed)

@@ -1,11 +1,10 @@
-"""Times condensing as draws and sources grow: python benchmarks/condense.py [--seed N]
+"""Condensing, as draws and sources grow.
 
 The draws are made up, so no sampler runs. They have the crowding of a deep SPIRE map, and their
 faint sources wander and come and go. The command's time includes
 start-up, reading, the model maps and writing.
 """
 
-import argparse
 import subprocess
 import sys
 import time
@@ -69,10 +68,8 @@ def seconds(function, *arguments, **options):
     return time.perf_counter() - start
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int)
-    rng = np.random.default_rng(parser.parse_args().seed)
+def cases(seed):
+    rng = np.random.default_rng(seed)
     pcatde = Path(sys.executable).with_name("pcatde")
     print("draws  sources  bands  condensing, s  us a source  pcatde condense, s")
     for draws, sources, bands in CASES:
@@ -85,7 +82,3 @@ def main():
             whole = seconds(subprocess.run, command, cwd=folder, check=True, capture_output=True)
         each = 1e6 * alone / draws / sources
         print(f"{draws:5} {sources:8} {bands:6} {alone:14.2f} {each:12.2f} {whole:19.2f}")
-
-
-if __name__ == "__main__":
-    main()

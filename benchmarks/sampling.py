@@ -14,6 +14,7 @@ from pcatde_dist.model.build import build_problem
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.render import render_sources
 from pcatde_dist.sampler.chain import Sampler
+from pcatde_dist.sampler.precompile import precompile
 from pcatde_dist.sampler.tuning import retune
 
 CASES = {
@@ -24,8 +25,8 @@ CASES = {
     "one band, default priors": {"paper": False},
     "three bands": {"bands": 3, "noise": 2},
     "three bands, default priors": {"bands": 3, "noise": 2, "paper": False},
-    "three bands, 30 arcmin": {"bands": 3, "noise": 2, "arcmin": 30},
-    "three bands, 60 arcmin": {"bands": 3, "noise": 2, "arcmin": 60},
+    "one band, 30 arcmin, order 45": {"arcmin": 30, "order": 45},
+    "three bands, 30 arcmin, default priors": {"bands": 3, "noise": 2, "arcmin": 30, "paper": False},
 }
 
 
@@ -34,6 +35,7 @@ def problem_of(seed, **keys):
 
 
 def settled(problem):
+    """A chain after its start and six draws."""
     sampler = Sampler(problem)
     state = sampler.start(1, 0)
     for draws in (2, 4):
@@ -41,10 +43,10 @@ def settled(problem):
     return sampler, state
 
 
-def draw_time(sampler, state):
-    """Wall seconds a draw and a proposal, over about a second."""
+def draw_time(sampler, state, least=1):
+    """Wall seconds a draw and a proposal, over at least that many seconds."""
     began, draws = time.perf_counter(), 0
-    while time.perf_counter() - began < 1:
+    while time.perf_counter() - began < least:
         state, draws = sampler.advance(state, 4)[0], draws + 4
     seconds = time.perf_counter() - began
     return seconds / draws, seconds / state["tally"][:, 0].sum()
@@ -58,6 +60,7 @@ def show(label, sampler, state):
 
 @threadpool_limits.wrap(1)
 def cases(seed):
+    precompile()
     for label, keys in CASES.items():
         show(label, *settled(problem_of(seed, **keys)))
 
@@ -84,10 +87,3 @@ def beams(seed):
         sampler, state = settled(replace(blank, bands=(replace(blank.bands[0], image=image),)))
         widths = sampler.residual.canvas.frames["width"][0]
         show(f"{label}, {widths[0]:.0f} to {widths.max():.0f} pixels", sampler, state)
-
-
-@threadpool_limits.wrap(1)
-def threads(seed):
-    one, state = settled(problem := problem_of(seed, bands=3, noise=2, arcmin=60))
-    alone, shared = (draw_time(sampler, state)[0] for sampler in (one, Sampler(problem, threads=2)))
-    print(f"two threads on three bands of 60 arcmin: {alone / shared:.2f} times one")

@@ -14,10 +14,6 @@ from pcatde_dist.sampler.lanes import lowest_lane, packed, spread, where
 from pcatde_dist.sampler.patch import expand, locate, visit
 from pcatde_dist.sampler.terrain import Terrain, in_domain
 
-# Delayed acceptance: whatever the first band's log ratio has beyond this is tested before the other bands
-# are read. That excess changes sign with the move's direction, as the rest does, so balance holds.
-SLACK = 3.0
-
 
 @inline
 def _copy(source: Any, to: Any, lane: int, rows: int) -> None:
@@ -83,8 +79,10 @@ def settle(
             patch, frame, products = scratch.patches[b], canvas.frames[b], scratch.products[b]
             patch.filled = expand(canvas, patch, frame, products, lane, count)
             rest += visit(canvas, patch, frame, products, lane, False)
-            if b == first_band and b < bands - 1:
-                excess = rest - min(max(rest, -SLACK), SLACK)
+            if b < bands - 1:
+                # Delayed acceptance: what the later bands are unlikely to make up for is tested now. That
+                # excess changes sign with the move's direction, as the rest does, so balance holds.
+                excess = rest - min(max(rest, -batch.rules.slack[b]), batch.rules.slack[b])
                 rest, threshold = rest - excess, threshold - min(excess, 0.0)
                 if threshold >= 0:
                     break

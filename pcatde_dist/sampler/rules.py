@@ -13,6 +13,7 @@ from pcatde_dist.model.variables import MOVES
 
 MAX_KNOTS = MAX_BREAKS + 2  # with min_flux and the confusion floor
 NEIGHBORHOOD = 3.3  # beam sigmas
+SLACKS = (4.5, 1.5)  # where the later bands hold all the signal, and none of it
 LOGISTIC_RATE = np.pi / 3**0.5  # of a logistic distribution whose standard deviation is 1
 
 RULES = np.dtype(
@@ -35,6 +36,7 @@ RULES = np.dtype(
         ("mass_sigma", "f4"),  # the beam's, in reference pixels
         ("flux_noise", "f4", MAX_BANDS),
         ("sigma", "f4", MAX_BANDS),
+        ("slack", "f4", MAX_BANDS),  # in the log ratio, that the bands after each may well make up for
         ("inverse_reach_squared", "f4"),  # of a source's neighbourhood
         ("step", "f4", len(MOVES)),
     ],
@@ -60,6 +62,8 @@ def make_rules(problem: Problem) -> NDArray[Any]:
     record["mass_noise"] = 1 / np.linalg.norm(ratio / noise)
     record["mass_sigma"] = 1 / (record["mass_noise"] * np.sqrt(information.sum()))
     record["flux_noise"][:bands], record["sigma"][:bands] = noise, sigma
+    signal = (ratio / noise) ** 2
+    record["slack"][:bands] = np.interp(signal.cumsum() / signal.sum(), [0, 1], SLACKS)
     record["inverse_reach_squared"] = (NEIGHBORHOOD * record["mass_sigma"]) ** -2
     return rules
 
