@@ -1,10 +1,11 @@
 """Simulation-based calibration: every hyperparameter is inferred, on skies drawn from the prior.
 
-usage: python -m verification.calibration [PROBLEMS]
+usage: python -m verification.calibration [PROBLEMS] [--octaves]
 
 If the sampler is exact, the truth's rank among posterior draws is uniform for every quantity.
 """
 
+import argparse
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -18,6 +19,7 @@ from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.mixing import mixing
 from pcatde_dist.model.problem import Inferred, KnownSources
 from pcatde_dist.sampler.chain import Sampler
+from pcatde_dist.sampler.moves import linear
 from tests.sampler.integration import linear_model
 from tests.sampler.problems import blank_problem, observe, prior_sources, with_colors
 
@@ -81,9 +83,9 @@ def draw_sky(problem, rng):
     design, means, variances = linear_model(
         replace(problem, fourier=replace(fourier, rms=rms, index=index, colors=colors))
     )
-    linear = rng.normal(means, np.sqrt(variances))
+    values = rng.normal(means, np.sqrt(variances))
     scales = np.where([1, 0, 1], rng.gamma(hyper.ERROR_SHAPE, 1 / hyper.ERROR_SHAPE, 3) ** -0.5, 1)
-    levels = np.split(design @ linear, np.cumsum([band.usable.sum() for band in problem.bands]))
+    levels = np.split(design @ values, np.cumsum([band.usable.sum() for band in problem.bands]))
     extra = [np.zeros(band.image.shape) for band in problem.bands]
     for image, band, level in zip(extra, problem.bands, levels, strict=False):
         image[band.usable] = level
@@ -94,8 +96,8 @@ def draw_sky(problem, rng):
         "n_sources": len(counted),
         "total_flux": counted.sum(0),
         "brightest_flux": fluxes[:, 0].max(),
-        "background": linear[:3],
-        "template_amplitude": linear[3],
+        "background": values[:3],
+        "template_amplitude": values[3],
         "counts": counts / problem.domain.area,
         "slope": slopes,
         "color_ratio": np.exp(mean),
@@ -151,9 +153,17 @@ def is_uniform(found):
     return min(found.values()) > LEVEL / len(found)
 
 
+def use_octaves():
+    linear.DENSE_ORDER = 1
+
+
 if __name__ == "__main__":
-    with ProcessPoolExecutor() as pool:
-        rows = list(pool.map(ranks, range(int(sys.argv[1]) if sys.argv[1:] else 500), chunksize=5))
+    parser = argparse.ArgumentParser()
+    parser.add_argument("problems", type=int, nargs="?", default=500)
+    parser.add_argument("--octaves", action="store_true", help="move the diffuse field as on a large map")
+    given = parser.parse_args()
+    with ProcessPoolExecutor(initializer=use_octaves if given.octaves else None) as pool:
+        rows = list(pool.map(ranks, range(given.problems), chunksize=5))
     found = p_values(rows, KEPT + 1)
     for name, p in found.items():
         print(f"{name:24} p = {p:.4f}  {np.bincount([row[name] for row in rows], minlength=KEPT + 1)}")

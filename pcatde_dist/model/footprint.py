@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.ndimage import distance_transform_edt, uniform_filter
 
 from pcatde_dist.errors import InputError
 from pcatde_dist.maps.band import Band
@@ -18,8 +19,6 @@ def mask_outside(band: Band, domain: Domain, reference: Band) -> Band:
     outside = ~domain.contains(x, y)
     if not outside.any():
         return band
-    from scipy.ndimage import distance_transform_edt
-
     reach = band.reference_fwhm
     pad = int(reach) + 2
     nearest = distance_transform_edt(~np.pad(domain.mask, pad), return_distances=False, return_indices=True)
@@ -37,6 +36,12 @@ def expected_sources(problem: Problem) -> float:
     """A rough count, from the flux and the variance that the reference map leaves room for."""
     band, prior = problem.bands[0], problem.sources
     values, beam = band.image[band.usable], band.beam
+    if problem.fourier:  # the diffuse field takes the large scales
+        side = int(max(2 * min(band.image.shape) / problem.fourier.order, 5 * beam.fwhm)) | 1
+        sums, counts = (
+            uniform_filter(image, side) for image in (np.nan_to_num(band.image), 1.0 * band.usable)
+        )
+        values = values - sums[band.usable] / counts[band.usable]
     low, middle, high = np.percentile(values, [16, 50, 84])
     noise = float(np.nanmedian(band.error))
     # Sources fainter than the noise hide in it, up to about its own sampling error.

@@ -117,7 +117,7 @@ def test_overrides_reach_list_items_and_leave_their_input_alone(config):
         ("sources.slope=1", "greater than 1"),
         ("sources.slope=nan", "finite"),
         ("sources.confusion=deep", r"sources\.confusion"),
-        ("fourier.order=31", "30"),
+        ("fourier.order=1001", "1000"),
         ("fourier.order=true", "number"),
         ("run.chains=100000", r"run\.chains"),
         ("bands.0.error=2", "needs a unit"),

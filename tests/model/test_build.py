@@ -33,6 +33,22 @@ def test_priors_follow_their_definitions():
     np.testing.assert_array_equal(problem.fourier.colors, [1, 2, 3])
 
 
+def test_the_default_order_keeps_its_resolution_on_wider_maps():
+    def order(side):
+        band = array_band(shape=(side, side))
+        cirrus = band["image"] + np.linspace(0, 1e4, side)
+        return prepare(band | {"image": cirrus}).problem.fourier.order
+
+    assert [order(side) for side in (60, 100, 200, 600)] == [10, 15, 30, 90]
+
+
+def test_an_order_finer_than_the_pixels_is_refused():
+    band = array_band(shape=(40, 50))
+    assert prepare(band, fourier={"order": 50}).problem.fourier.order == 50
+    with pytest.raises(InputError, match="its limit is 50"):
+        prepare(band, fourier={"order": 51})
+
+
 def test_the_margin_defaults_to_the_widest_beam_and_is_inclusive():
     wide = array_band("B", (12, 15), make_wcs((12, 15), 12), fwhm="36 arcsec")
     domain = prepare(array_band(), wide).problem.domain

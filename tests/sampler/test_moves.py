@@ -12,6 +12,7 @@ from pcatde_dist.model.mixing import mixing
 from pcatde_dist.model.variables import MOVES
 from pcatde_dist.sampler import chain
 from pcatde_dist.sampler.chain import Sampler
+from pcatde_dist.sampler.moves import linear
 from tests.sampler.integration import catalog_statistics, integrate
 from tests.sampler.problems import blank_problem, observe, prior_sources, with_hole
 
@@ -53,7 +54,7 @@ def small_case(bands, data):
             np.array([1.8, 3.1]), np.array([2.2, 3.0]), np.outer([1.6, 1.3], [1, 0.8, 0.5][:bands])
         )
         problem = observe(problem, truth, rng)
-    return problem, integrate(problem, 100_000, rng)
+    return problem, integrate(problem, 400_000, rng)
 
 
 def deviations(sampler, expected, draws):
@@ -64,8 +65,8 @@ def deviations(sampler, expected, draws):
     values, catalogs = sampler.advance(sampler.advance(state, 10)[0], draws)[1]
     found = catalog_statistics(values["n_sources"], *map(np.concatenate, zip(*catalogs, strict=True)))
     names = ("background", "template_amplitude", "fourier_coefficient")
-    linear = np.hstack([values[name].reshape(draws, -1) for name in names if name in values])
-    for n, column in enumerate(linear.T):
+    terms = np.hstack([values[name].reshape(draws, -1) for name in names if name in values])
+    for n, column in enumerate(terms.T):
         found |= {f"linear_{n}": column, f"linear_{n}_squared": column**2}
     scores = {}
     for name, (mean, error) in expected.items():
@@ -87,13 +88,24 @@ def test_a_move_keeps_a_small_distribution(move, bands, data):
     scores = deviations(Probe(problem, move), expected, 1200)
     assert worst(scores) < LIMIT, scores
     wrong = 20 if move in ("pair", "recolor_pair", "exchange") else -3  # these can only even a pair out
-    assert worst(deviations(Probe(problem, move, wrong), expected, 600)) > LIMIT
+    draws = 2400 if move == "recolor_pair" else 600  # whose effect is the faintest
+    assert worst(deviations(Probe(problem, move, wrong), expected, draws)) > LIMIT
 
 
 @pytest.mark.parametrize("bands", [1, 3])
 def test_all_moves_together_give_the_integrated_posterior(bands):
     problem, expected = small_case(bands, True)
     scores = deviations(Sampler(problem), expected, 5000)
+    assert worst(scores) < LIMIT, scores
+
+
+def test_the_octaves_give_the_integrated_posterior_with_sources(monkeypatch):
+    monkeypatch.setattr(chain, "SWEEPS_A_DRAW", 4)
+    monkeypatch.setattr(linear, "DENSE_ORDER", 1)
+    problem, expected = small_case(3, True)
+    sampler = Sampler(problem)
+    assert sampler._linear.octaves
+    scores = deviations(sampler, expected, 1500)
     assert worst(scores) < LIMIT, scores
 
 
