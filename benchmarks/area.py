@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.sampling import draw_time, problem_of, settled
 from pcatde_dist.sampler.precompile import precompile
 
-ARCMIN = (15, 30, 60, 120)
+ARCMIN = (15, 30, 60, 120, 240)
 ORDERS_AN_ARCMIN = 1.5
 
 

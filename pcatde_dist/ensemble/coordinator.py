@@ -28,7 +28,8 @@ from pcatde_dist.store.writer import StoreWriter
 
 CALL_SECONDS = 0.5
 TRACE_DRAWS = 4096
-MOST_PENDING_BYTES = 2**20  # a chain; more brings the next commit forward
+# Draws that wait bring the next commit forward once they pass both: bytes a chain, and times its state.
+MOST_PENDING_BYTES, MOST_PENDING_STATES = 2**20, 4
 MOST_FAILURES = 4  # of one chain, in a row
 LAG_FACTOR, LAG_SECONDS = 3.0, 30.0
 
@@ -133,7 +134,9 @@ class Coordinator:
             else:
                 self._decide_sampling()
             due = time.monotonic() - self._committed_at >= self.settings.checkpoint_every
-            full = self._writer.pending_bytes > MOST_PENDING_BYTES * self.settings.chains
+            state_bytes = sum(values.nbytes for values in self._states[0].values())
+            most = max(MOST_PENDING_BYTES, MOST_PENDING_STATES * state_bytes)
+            full = self._writer.pending_bytes > most * self.settings.chains
             if not self.finished and (due or full):
                 self._commit()
 
