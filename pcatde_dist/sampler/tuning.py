@@ -9,8 +9,8 @@ from pcatde_dist.sampler.state import ChainState, X, Y
 
 # By move: its turns in a cycle, its first step, and the acceptance at which the step aims.
 SCHEDULE = {
-    "single": (9, 1.6, 0.3),
-    "pair": (3, 1.3, 0.3),
+    "single": (10, 1.6, 0.3),
+    "pair": (4, 1.3, 0.3),
     "split_merge": (8, 1.0, np.nan),
     "birth_death": (2, 1.0, np.nan),
     "recolor": (3, 2.0, np.nan),

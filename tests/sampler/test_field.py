@@ -92,8 +92,12 @@ def test_a_move_of_the_field_keeps_its_gaussian(octaves, move):
     assert gaussian_drift(MOVES[move], Shrunk) > LIMIT
 
 
-def test_an_overshoot_keeps_the_gaussian():
+@pytest.mark.parametrize("visible_only", [False, True])
+def test_an_overshoot_keeps_the_gaussian(visible_only, monkeypatch):
+    monkeypatch.setattr(linear, "FEW_TERMS", 0 if visible_only else 1000)
+
     def stir(moves, state, rng):
+        assert (len(moves._stirred.places) < len(moves.block.places)) == visible_only
         moves.stir(state, rng, 0)
 
     assert gaussian_drift(stir) < LIMIT < gaussian_drift(stir, Shrunk)

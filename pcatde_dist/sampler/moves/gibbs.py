@@ -1,6 +1,6 @@
 """Backgrounds, templates and the modes up to some order, which are jointly Gaussian given the rest.
 
-`gradient` is that of the log likelihood by those terms.
+`gradient` is that of the log likelihood by all the linear terms.
 """
 
 from functools import lru_cache
@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.blas import dtrsv
-from scipy.linalg.lapack import dpotrf
+from scipy.linalg.lapack import dpotrf, dpstrf
 
-from pcatde_dist.arrays import Floats
+from pcatde_dist.arrays import Floats, Ints
 from pcatde_dist.model.linear import LinearTerms
 from pcatde_dist.sampler.linear.curvature import Curvature, Sums
 from pcatde_dist.sampler.state import ChainState
@@ -18,6 +18,7 @@ from pcatde_dist.sampler.state import ChainState
 # Added to the diagonal, as a share of it. It is the size of the rounding there, and keeps that from
 # making the overcomplete Fourier terms' matrix indefinite.
 ROUNDING = 1e-13
+FAINTEST_SIGNAL = 0.1  # a mode's, squared and over the noise, beyond what other modes can mimic
 
 
 class Gaussian(NamedTuple):
@@ -27,10 +28,26 @@ class Gaussian(NamedTuple):
 
 
 class LinearBlock:
-    def __init__(self, terms: LinearTerms, sums: list[Sums], order: int) -> None:
-        curvature = Curvature(terms, sums, order, float)
-        self._terms, self.places, self._from_bands = terms, curvature.places, curvature.matrices()
+    def __init__(self, terms: LinearTerms, places: Ints, from_bands: Floats) -> None:
+        """`from_bands` holds each band's precision on the terms at `places`, at a colour of 1."""
+        self._terms, self.places, self._from_bands = terms, places, from_bands
         self._gaussian, self._from_data = lru_cache(2)(self._factor), lru_cache(1)(self._sum_bands)
+
+    @classmethod
+    def up_to(cls, terms: LinearTerms, sums: list[Sums], order: int) -> "LinearBlock":
+        curvature = Curvature(terms, sums, order, float)
+        return cls(terms, curvature.places, curvature.matrices())
+
+    def visible(self) -> "LinearBlock":
+        """The fewest of its modes that can make any field that the data would see, at the prior's centre."""
+        fourier, few = self._terms.problem.fourier, self._terms.fourier.start
+        if not fourier:
+            return self
+        width = self._terms.prior(fourier.rms, fourier.index)[1][self.places[few:]] ** -0.5
+        signal = np.tensordot(fourier.colors**2, self._from_bands[:, few:, few:], 1) * np.outer(width, width)
+        _, pivots, rank, _ = dpstrf(signal, tol=FAINTEST_SIGNAL)
+        kept = np.append(np.arange(few), few + np.sort(pivots[:rank] - 1))
+        return LinearBlock(self._terms, self.places[kept], self._from_bands[:, kept][:, :, kept].copy())
 
     def step(
         self, state: ChainState, gradient: Floats, noise: Floats | float, overshoot: float = 0
@@ -42,7 +59,9 @@ class LinearBlock:
         """
         gaussian, whitened = self._expand(state, gradient)
         whitened = (1 + overshoot) * whitened + (1 - overshoot**2) ** 0.5 * noise
-        return np.asarray(dtrsv(gaussian.root, whitened, lower=1, trans=1))
+        change = np.zeros_like(gradient)
+        change[self.places] = dtrsv(gaussian.root, whitened, lower=1, trans=1)
+        return change
 
     def log_evidence(self, state: ChainState, gradient: Floats) -> float:
         """The terms integrated out, up to a constant that the diffuse spectrum does not change."""
@@ -57,7 +76,7 @@ class LinearBlock:
             *(tuple(state[name].tolist()) for name in ("spectrum", "fourier_color", "error_scale"))
         )
         pull = gaussian.prior_precision * (gaussian.prior_mean - state["linear"][self.places])
-        return gaussian, dtrsv(gaussian.root, gradient + pull, lower=1)
+        return gaussian, dtrsv(gaussian.root, gradient[self.places] + pull, lower=1)
 
     def _factor(
         self, spectrum: tuple[float, float], colors: tuple[float, ...], errors: tuple[float, ...]

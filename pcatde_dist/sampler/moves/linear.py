@@ -19,6 +19,7 @@ from pcatde_dist.sampler.state import ChainState
 
 DENSE_ORDER = 16  # the highest that is solved in one block
 COARSE_ORDER = 12  # of that block, under the octaves of a higher order
+FEW_TERMS = 500  # of a larger block, only the modes that the data see are drawn after every sweep
 OVERSHOOT = 0.9
 
 
@@ -29,13 +30,12 @@ def linear_moves(residual: Residual) -> "OneBlock | ScaleByScale":
 class OneBlock:
     def __init__(self, residual: Residual) -> None:
         self._residual, terms = residual, residual.terms
-        self.block = LinearBlock(
-            terms, [band_sums(terms, b) for b in range(len(residual.pulls))], terms.order
-        )
-        # At 400 terms a factoring costs about a small map's sweep, and at 900 a solve is half of one.
+        sums = [band_sums(terms, b) for b in range(len(residual.pulls))]
+        self.block = LinearBlock.up_to(terms, sums, terms.order)
+        self._stirred = self.block.visible() if terms.size > FEW_TERMS else self.block
+        # A change to the prior costs a factoring, which at 400 terms is worth about a small map's sweep.
         self.period = min(3 + int((terms.size / 400) ** 3), 12)
         self.start_period = min(self.period, 6)
-        self._stride = 1 + terms.size // 600
 
     def marginalize(self, state: ChainState) -> None:
         self._residual.shift(state, self.block.step(state, self._residual.gradient(state), 0.0))
@@ -43,14 +43,22 @@ class OneBlock:
     def renew(self, state: ChainState, rng: np.random.Generator) -> None:
         gradient = self._residual.gradient(state)
         moved = walk_spectrum(self._residual.terms, self.block, state, gradient, rng)
-        noise = rng.standard_normal(len(gradient))
-        self._residual.shift(state, self.block.step(state, gradient, noise, 0 if moved else OVERSHOOT))
+        fresh = moved or self._stirred is not self.block  # modes that are seldom drawn should forget at once
+        self._draw(self.block, state, gradient, 0 if fresh else OVERSHOOT, rng)
 
     def stir(self, state: ChainState, rng: np.random.Generator, sweep: int) -> None:
-        if sweep % self._stride == 0:
-            gradient = self._residual.gradient(state)
-            noise = rng.standard_normal(len(gradient))
-            self._residual.shift(state, self.block.step(state, gradient, noise, OVERSHOOT))
+        self._draw(self._stirred, state, self._residual.gradient(state), OVERSHOOT, rng)
+
+    def _draw(
+        self,
+        block: LinearBlock,
+        state: ChainState,
+        gradient: Floats,
+        overshoot: float,
+        rng: np.random.Generator,
+    ) -> None:
+        noise = rng.standard_normal(len(block.places))
+        self._residual.shift(state, block.step(state, gradient, noise, overshoot))
 
 
 class ScaleByScale:
@@ -70,13 +78,13 @@ class ScaleByScale:
         count = max(round(np.log2(terms.order / coarse)), 1)
         orders = np.geomspace(terms.order, coarse, count + 1).round().astype(int).tolist()
         self.octaves = [Octave(terms, sums, orders[n], orders[n + 1], residual.threads) for n in range(count)]
-        self.block = LinearBlock(terms, sums, coarse)
+        self.block = LinearBlock.up_to(terms, sums, coarse)
         self._templates = TemplateLines(terms, sums) if terms.problem.templates else None
 
     def marginalize(self, state: ChainState) -> None:
         """The finer modes keep what the data do not see, since losing it would pull the spectrum down."""
         with self._moving(state) as gradient:
-            self._step_block(state, gradient, 0.0)
+            state["linear"] += self.block.step(state, gradient, 0.0)
         for octave in self.octaves[::-1]:
             with self._moving(state) as gradient:
                 octave.descend(state, gradient)
@@ -88,16 +96,12 @@ class ScaleByScale:
                 self._templates.move(state, gradient, rng)
             for octave in self.octaves:
                 octave.move(state, gradient, rng, thorough=True)
-            self._step_block(state, gradient, rng.standard_normal(len(self.block.places)))
+            state["linear"] += self.block.step(state, gradient, rng.standard_normal(len(self.block.places)))
 
     def stir(self, state: ChainState, rng: np.random.Generator, sweep: int) -> None:
         if sweep % self._stride == 0:
             with self._moving(state) as gradient:
                 self.octaves[0].move(state, gradient, rng, thorough=False)
-
-    def _step_block(self, state: ChainState, gradient: Floats, noise: Floats | float) -> None:
-        places = self.block.places
-        state["linear"][places] += self.block.step(state, gradient[places], noise)
 
     @contextmanager
     def _moving(self, state: ChainState) -> Iterator[Floats]:

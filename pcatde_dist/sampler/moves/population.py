@@ -102,6 +102,8 @@ class Population:
 
     def record(self, vector: Floats, rules: NDArray[Any]) -> dict[str, Any]:
         """The hyperparameters as they are stored."""
+        if not len(self._prior.parts):
+            return {}
         log_knots, n = self._prior.log_knots, self._prior.colors
         slopes, means = vector[: len(log_knots)], vector[len(log_knots) :][:n]
         log_counts = (

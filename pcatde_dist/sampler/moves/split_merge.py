@@ -16,8 +16,10 @@ from pcatde_dist.sampler.choose import (
 )
 from pcatde_dist.sampler.lane_math import exp, load, log, store, unit_vector
 from pcatde_dist.sampler.lane_random import uniform
-from pcatde_dist.sampler.lanes import Lanes, spread, sqrt, where
+from pcatde_dist.sampler.lanes import Lanes, Mask, spread, sqrt, where
 from pcatde_dist.sampler.pairs import combine, divide, factor_color_difference, separation
+
+HOPELESS_CHI2, LEAST_CHANCE = 28.0, 0.1
 
 
 @inline
@@ -69,6 +71,21 @@ def _log_split_density(batch: Batch) -> Lanes:
 
 
 @inline
+def _worth_weighing(batch: Batch) -> Mask:
+    """Passes over most jumps that change the maps too much to succeed, in both directions alike."""
+    rules, parent, a, b = batch.rules, batch.terms[0], batch.terms[1], batch.terms[2]
+    (dx, dy), chi2, depth = separation(a, b), spread(0.0), load(batch.tiles.depth)
+    for band in range(rules.bands):
+        one, other, both = load(a.flux, band), load(b.flux, band), load(parent.flux, band)
+        overlap = exp((dx * dx + dy * dy) * (-0.25 / rules.sigma[band] ** 2))
+        chi2 += (one * one + other * other + 2 * overlap * one * other - both * both) / rules.flux_noise[
+            band
+        ] ** 2
+    excess = chi2 / (HOPELESS_CHI2 * depth * depth)
+    return (uniform(batch.tiles.stream) - LEAST_CHANCE) * (excess * excess) * (excess * excess) < 1
+
+
+@inline
 def propose_split_merge(batch: Batch) -> Proposal:
     tiles, parent, a, b, merged = batch.tiles, batch.terms[0], batch.terms[1], batch.terms[2], batch.terms[3]
     splits = uniform(tiles.stream) < 0.5
@@ -89,5 +106,6 @@ def propose_split_merge(batch: Batch) -> Proposal:
 
     weight = closeness(batch, x, y, b)
     chance = where(splits, weight / (others + weight), where(second >= 0, weight / others, math.nan))
+    chance = where(_worth_weighing(batch), chance, math.nan)
     fewer = load(tiles.count) - where(splits, 0.0, 1.0)
     return Proposal(1, 2, splits, log(chance * fewer / (fewer + 1)) - _log_split_density(batch), 0)
