@@ -33,5 +33,5 @@ def check(source: Source, overrides: Iterable[str] = (), output: str | Path | No
             draw_inputs(prepared.problem).savefig(output, dpi=100)
         except OSError as error:
             raise InputError(f"{output}: {error.strerror}") from None
-    cost = describe_cost(prepared.problem, prepared.settings.run.chains)
+    cost = describe_cost(prepared.problem, prepared.settings.run)
     return prepared._replace(notes=[*prepared.notes, cost])

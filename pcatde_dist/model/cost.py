@@ -1,30 +1,37 @@
-"""What a run will cost, roughly. The rates are from one core of a two-core x86 machine."""
+"""What a run will cost, roughly. docs/performance.md has the measurements behind the rates."""
 
+from pcatde_dist.config.run import RunSettings
 from pcatde_dist.maps.beam import ImageBeam
 from pcatde_dist.model.footprint import expected_sources
 from pcatde_dist.model.problem import Problem
 
 # Processor seconds a draw.
-PER_SOURCE, PER_SOURCE_AND_BAND, PER_PIXEL, PER_COEFFICIENT_SQUARED = 3e-6, 4e-6, 1e-7, 3.3e-9
+PER_SOURCE, PER_SOURCE_AND_BAND, PER_COEFFICIENT_AND_BAND = 3.3e-6, 3.2e-6, 2e-6
+BEAMS_A_SOURCE = 11  # searching this many square FWHM costs as much as one source
 IMAGE_BEAM_FACTOR = 3
-TYPICAL_DRAWS, DRAWS_FOR_INFERRED_COUNTS = 1000, 3000  # a chain, burn-in included
+TYPICAL_DRAWS, DRAWS_FOR_INFERRED_COUNTS = 500, 2000  # a chain, burn-in included
 
 
-def describe_cost(problem: Problem, chains: int) -> str:
-    sources = expected_sources(problem)
-    bands = sum(IMAGE_BEAM_FACTOR if isinstance(band.beam, ImageBeam) else 1 for band in problem.bands)
+def describe_cost(problem: Problem, run: RunSettings) -> str:
+    sources, bands = expected_sources(problem), len(problem.bands)
+    sites = sources + problem.domain.area / problem.bands[0].beam.fwhm ** 2 / BEAMS_A_SOURCE
+    patches = sum(IMAGE_BEAM_FACTOR if isinstance(band.beam, ImageBeam) else 1 for band in problem.bands)
     coefficients = 4 * problem.fourier.order**2 if problem.fourier else 0
-    draw = (
-        sources * (PER_SOURCE + PER_SOURCE_AND_BAND * bands)
-        + PER_PIXEL * sum(band.image.size for band in problem.bands)
-        + PER_COEFFICIENT_SQUARED * coefficients**2
+    seconds = (
+        sites * (PER_SOURCE + PER_SOURCE_AND_BAND * patches) + PER_COEFFICIENT_AND_BAND * coefficients * bands
     )
+    stored = 4 * (coefficients + sources * (2 + bands) / run.catalog_every)
     draws = DRAWS_FOR_INFERRED_COUNTS if problem.inferred.slope else TYPICAL_DRAWS
     return (
-        f"expected cost, to a factor of a few: {float(f'{sources:.1g}'):,.0f} sources; "
-        f"{_duration(draw * chains * draws)} of one core for {draws:,} draws in each of "
-        f"{chains} chains, which most fields need"
+        f"expected cost, to a factor of a few: {_one_figure(sources):,.0f} sources; "
+        f"{_duration(seconds * run.chains * draws)} of one core and "
+        f"{max(_one_figure(stored * run.chains * draws / 1e6), 1):,.0f} MB of disk, for {draws:,} draws in each of "
+        f"{run.chains} chains"
     )
+
+
+def _one_figure(value: float) -> float:
+    return float(f"{value:.1g}")
 
 
 def _duration(seconds: float) -> str:

@@ -35,7 +35,8 @@ class Sampler:
     def __init__(self, problem: Problem, threads: int = 1) -> None:
         self.problem = problem
         self.moves = move_cycle(problem)
-        pool = Threads(threads if problem.bands[0].image.size >= THREADED_PIXELS else 1)
+        large = problem.bands[0].image.size >= THREADED_PIXELS
+        pool = Threads(threads if large else 1)
         self.residual = Residual(problem, pool)
         self._linear = linear_moves(self.residual)
         self._population = Population(problem)
@@ -43,6 +44,8 @@ class Sampler:
         self._rules = make_rules(problem)
         self._terrain = make_terrain(problem)
         self._effort = np.zeros(0)  # that the terrain holds
+        # Threads wait for each other between sweeps. Where little else moves there, two sweeps run as one.
+        self._joined = 2 if large and not (problem.fourier or self._population.is_inferred) else 1
 
     def start(self, seed: int, chain: int) -> ChainState:
         state, rng = self._first_state(), np.random.default_rng([seed, chain])
@@ -74,7 +77,8 @@ class Sampler:
     def advance(self, state: ChainState, draws: int, marginalize: bool = False) -> tuple[ChainState, Draws]:
         """`marginalize` first sets the linear terms to their ridge solution, which only burn-in may do."""
         state = {name: np.array(value) for name, value in state.items()}
-        setting, rng = self._setting(state), unpack_generator(state["generator"])
+        setting = self._setting(state | {"effort": self._joined * state["effort"]})
+        rng = unpack_generator(state["generator"])
         rows, catalogs = [], []
         for n in range(draws):
             began, tally = time.process_time(), _empty_tally()
@@ -94,7 +98,7 @@ class Sampler:
         self.residual.rebuild(state)
         if marginalize:
             self._linear.marginalize(state)
-        for n in range(SWEEPS_A_DRAW):
+        for n in range(0, SWEEPS_A_DRAW, self._joined):
             self._population.update(state, self._rules, rng)
             self._sweep(state, setting, rng, tally)
             if n % self._linear.period == 0:

@@ -66,6 +66,7 @@ class Population:
         bumps = -np.diff(axes[: len(slopes)], axis=0)
         directions = np.vstack([axes, bumps, *(together if n > 1 else [])]) * free
         directions = directions[directions.any(1)]
+        self.is_inferred = len(directions) > 0
         self._prior = Hyperprior(
             log_knots=np.log(sources.knots),
             counted_from=counted_from,
@@ -85,7 +86,7 @@ class Population:
     ) -> None:
         """Without `counts` the slopes stay, as they must while the flux floor is raised."""
         blind = len(state["sources"]) - (len(self.known) - 1)
-        if len(self._prior.parts):
+        if self.is_inferred:
             uniforms = rng.random((PASSES, len(self._prior.parts), 3))
             uniforms[:, (self._prior.parts == COUNTS) & (not counts), 1] = 0.5  # a step of zero
             walk(self._prior, state["sources"], state["population"], uniforms)
@@ -102,7 +103,7 @@ class Population:
 
     def record(self, vector: Floats, rules: NDArray[Any]) -> dict[str, Any]:
         """The hyperparameters as they are stored."""
-        if not len(self._prior.parts):
+        if not self.is_inferred:
             return {}
         log_knots, n = self._prior.log_knots, self._prior.colors
         slopes, means = vector[: len(log_knots)], vector[len(log_knots) :][:n]
