@@ -26,11 +26,21 @@ COMMANDS = {
 
 
 def gains(seed):
+    threads(seed)
+    whole_commands(seed)
+
+
+def threads(seed):
     for label, keys in THREADED.items():
         with threadpool_limits(1):
             one, state = settled(problem := problem_of(seed, **LARGE | keys))
-            alone, shared = (draw_time(each, state, 4)[0] for each in (one, Sampler(problem, threads=2)))
-        print(f"two threads on 60 arcmin, {label}: {alone / shared:.2f} times one", flush=True)
+            two = Sampler(problem, threads=2)
+            ratios = sorted(draw_time(one, state)[0] / draw_time(two, state, 2)[0] for _ in range(5))
+        spread = f"{ratios[2]:.2f} times one, from {ratios[0]:.2f} to {ratios[-1]:.2f}"
+        print(f"two threads on 60 arcmin, {label}: {spread}", flush=True)
+
+
+def whole_commands(seed):
     cores = sorted(os.sched_getaffinity(0))
     for label, (arcmin, run) in COMMANDS.items():
         with tempfile.TemporaryDirectory() as name:
