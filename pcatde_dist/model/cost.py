@@ -22,10 +22,11 @@ def describe_cost(problem: Problem, run: RunSettings) -> str:
     )
     stored = 4 * (coefficients + sources * (2 + bands) / run.catalog_every)
     draws = DRAWS_FOR_INFERRED_COUNTS if problem.inferred.slope else TYPICAL_DRAWS
+    megabytes = max(_one_figure(stored * run.chains * draws / 1e6), 1)
     return (
         f"expected cost, to a factor of a few: {_one_figure(sources):,.0f} sources; "
         f"{_duration(seconds * run.chains * draws)} of one core and "
-        f"{max(_one_figure(stored * run.chains * draws / 1e6), 1):,.0f} MB of disk, for {draws:,} draws in each of "
+        f"{megabytes:,.0f} MB of disk, for {draws:,} draws in each of "
         f"{run.chains} chains"
     )
 
