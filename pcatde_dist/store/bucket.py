@@ -21,6 +21,8 @@ CREDENTIALS = (
 
 
 class Bucket:
+    move_lag = 2.0
+
     def __init__(self, location: str) -> None:
         self.location = location.rstrip("/")
         if not has_credentials():
@@ -48,9 +50,13 @@ class Bucket:
                 return self.read(key) == content  # a retried request meets its own first attempt
         return True
 
-    def delete(self, key: str) -> None:
+    def move(self, source: str, key: str) -> None:
         with self._plain_errors():
-            self._store.delete(key)
+            self._store.copy(source, key)
+
+    def delete(self, *keys: str) -> None:
+        with self._plain_errors():
+            self._store.delete(keys)
 
     def names(self, folder: str = "") -> list[str]:
         with self._plain_errors():

@@ -51,6 +51,7 @@ class CampaignFolder:
     def __init__(self, location: Location) -> None:
         self.files = files_at(location)
         self.location = self.files.location
+        self._lease: lease.Lease | None = None
 
     def exists(self) -> bool:
         return self._read(MANIFEST) is not None
@@ -113,13 +114,13 @@ class CampaignFolder:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Keeps out a second coordinator."""
+        """Keeps out a second coordinator. Only inside it can the folder's own files be written."""
         with self._plain_errors("write"):
-            held = lease.Lease(self.files)
+            self._lease = lease.Lease(self.files)
         try:
             yield
         finally:
-            held.release()
+            self._lease.release()
 
     def _read_json(self, key: str) -> dict[str, Any] | None:
         try:
@@ -132,8 +133,9 @@ class CampaignFolder:
             return self.files.read(key)
 
     def _write(self, key: str, content: bytes) -> None:
+        assert self._lease is not None
         with self._plain_errors("write"):
-            self.files.write(key, content)
+            self._lease.write({key: content})
 
     @contextmanager
     def _plain_errors(self, verb: str) -> Iterator[None]:

@@ -2,25 +2,29 @@
 
 Leases are numbered files, and the highest number holds the store. Creating the next one is atomic, so
 only one of two rivals can take over. The holder rewrites its file now and then, and a rival watches for
-that rather than trusting another machine's clock. In a folder, a file lock also keeps out rivals from
-the same machine while the holder is suspended.
+that rather than trusting another machine's clock. No file lock is used, since NFS keeps a dead client's.
+
+A holder can stall at any moment, and wake after it has been replaced. So it stages its files, confirms its
+lease, and only then moves them into place, while a successor begins by deleting all that is staged. Files
+that were staged before the takeover are then gone, and those staged after it fail the confirmation.
 """
 
-import fcntl
 import json
 import os
 import socket
 import threading
 import time
 import uuid
-from contextlib import ExitStack, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pcatde_dist.errors import InputError, PcatdeError
-from pcatde_dist.store.files import Files, Folder
+from pcatde_dist.store.files import Files, in_parallel
 
 FOLDER = ".lease"
+STAGING = f"{FOLDER}/staged"
 RENEW_EVERY = 3.0  # s
 DEAD_AFTER = 20.0
 
@@ -28,49 +32,64 @@ DEAD_AFTER = 20.0
 class Lease:
     def __init__(self, files: Files) -> None:
         self._files, self._released, self._token = files, threading.Event(), uuid.uuid4().hex
-        with ExitStack() as stack:
-            if isinstance(files, Folder):
-                self._lock(files, stack)
-            previous = _latest(files)
-            if previous and _shows_life(files, previous):
-                raise self._refusal()
-            self._number = previous + 1
-            if not files.create(_key(self._number), self._record()) or _latest(files) != self._number:
-                raise self._refusal()
-            if previous:
-                files.delete(_key(previous))
-            self._held = stack.pop_all()
+        previous = _latest(files)
+        if previous and _shows_life(files, previous):
+            raise self._refusal()
+        self._number = previous + 1
+        if not files.create(_key(self._number), self._record()):
+            raise self._refusal()
+        if previous:
+            files.delete(_key(previous))
+        abandoned = files.names(STAGING)
+        if not self._is_held():  # asked after the listing, which therefore names nothing of a successor's
+            raise self._refusal()
+        if abandoned:
+            files.delete(*(f"{STAGING}/{name}" for name in abandoned))
+            time.sleep(files.move_lag)
         self._renewer = threading.Thread(target=self._renew, daemon=True)
         self._renewer.start()
 
-    def confirm(self) -> None:
-        if _latest(self._files) != self._number:
-            raise PcatdeError(f"{self._files.location} was taken over by another run, or removed")
+    def write(self, *steps: Mapping[str, bytes]) -> None:
+        """Each file appears whole, after all those of earlier steps, and never once the lease is lost."""
+        contents = {key: content for step in steps for key, content in step.items()}
+        staged = {key: f"{STAGING}/{uuid.uuid4().hex}" for key in contents}
+        try:
+            in_parallel(self._files.write, staged.values(), contents.values())
+            self._confirm()
+            for step in steps:
+                in_parallel(self._files.move, map(staged.get, step), step)
+        except OSError:
+            with suppress(OSError):
+                self._confirm()  # a takeover is the cause to name
+            raise
+        finally:
+            with suppress(OSError):
+                self._files.delete(*staged.values())
 
     def release(self) -> None:
         if self._released.is_set():
             return
         self._released.set()
         self._renewer.join()
-        with self._held, suppress(OSError, PcatdeError):  # a lease that stays behind just expires
-            self.confirm()
-            self._files.write(_key(self._number), b'{"released": true}')
-
-    def _lock(self, folder: Folder, stack: ExitStack) -> None:
-        (folder.root / FOLDER).mkdir(parents=True, exist_ok=True)
-        file = stack.enter_context((folder.root / FOLDER / "lock").open("a"))
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise self._refusal() from None
-        except OSError:
-            pass  # some cluster file systems have no locks
+        self._rewrite(b'{"released": true}')
 
     def _renew(self) -> None:
         while not self._released.wait(RENEW_EVERY):
-            with suppress(OSError, PcatdeError):  # the next commit reports either
-                self.confirm()
-                self._files.write(_key(self._number), self._record())
+            self._rewrite(self._record())
+
+    def _rewrite(self, record: bytes) -> None:
+        with suppress(OSError, PcatdeError):  # a commit reports either, and a lease that stays behind expires
+            self._confirm()  # staging would make a store that was removed appear again
+            self.write({_key(self._number): record})
+
+    def _is_held(self) -> bool:
+        """The token tells apart a new store in the same place, whose numbers begin again."""
+        is_latest = _latest(self._files) == self._number
+        return is_latest and _read(self._files, self._number).get("token") == self._token
+
+    def _confirm(self) -> None:
+        if not self._is_held():
+            raise PcatdeError(f"{self._files.location} was taken over by another run, or removed")
 
     def _record(self) -> bytes:
         who = {"host": socket.gethostname(), "machine": _machine(), "pid": os.getpid(), "token": self._token}

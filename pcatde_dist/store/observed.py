@@ -13,6 +13,7 @@ import zarr
 
 from pcatde_dist.errors import InputError
 from pcatde_dist.model.problem import Problem
+from pcatde_dist.store.files import in_parallel
 from pcatde_dist.store.layout import Array, add_values
 
 # Dimensions, units and description, by field. LEVEL stands for the unit of the maps.
@@ -55,13 +56,15 @@ def write_problem(root: zarr.Group, problem: Problem) -> None:
 
 def read_problem(root: zarr.Group, location: str) -> Problem:
     classes = {cls.__name__: cls for cls in _classes(Problem)}
+    whole = json.loads(str(root["observed_data"].attrs["recipe"]))
+    arrays: list[Array] = [root[path] for key, path in _leaves(whole) if key.endswith("/array")]
+    stored = dict(in_parallel(lambda array: (array.path, array[...]), arrays))
 
     def decode(recipe: Any) -> Any:
         if not isinstance(recipe, dict):
             return recipe
         if "array" in recipe:
-            array: Array = root[recipe["array"]]
-            values = np.asarray(array[...])
+            values = np.asarray(stored[recipe["array"]])
             return np.array(values.tolist(), str) if values.dtype.kind == "T" else values
         kind, members = recipe["kind"], {key: decode(member) for key, member in recipe["members"].items()}
         if kind in ("tuple", "list", "dict"):
@@ -70,7 +73,7 @@ def read_problem(root: zarr.Group, location: str) -> Problem:
             raise InputError(f"{location} holds a model from a newer version of pcatde-dist; upgrade it")
         return classes[kind](**members)
 
-    problem: Problem = decode(json.loads(str(root["observed_data"].attrs["recipe"])))
+    problem: Problem = decode(whole)
     return problem
 
 

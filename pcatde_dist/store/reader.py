@@ -16,7 +16,7 @@ from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.sampler.state import ChainState
 from pcatde_dist.store import layout
-from pcatde_dist.store.files import Location, files_at
+from pcatde_dist.store.files import Location, files_at, in_parallel
 from pcatde_dist.store.observed import read_problem
 from pcatde_dist.store.snapshot import Snapshot, damage
 
@@ -108,12 +108,15 @@ class Store:
 
     def verify(self) -> None:
         """Read every draw. This also finds chunks that are whole but old, as in a copy of a live store."""
-        for path, expected in json.loads(self._checkpoint["checksums"]).items():
-            array, found = self.array(path), 0
-            for block in self.blocks(path):
-                found = layout.checksum(array, block, found)
-            if found != expected:
-                raise damage(self.files, f"{path} does not hold the draws that were committed")
+        checksums = json.loads(self._checkpoint["checksums"])
+        in_parallel(self._verify_array, checksums, checksums.values())
+
+    def _verify_array(self, path: str, expected: int) -> None:
+        array, found = self.array(path), 0
+        for block in self.blocks(path):
+            found = layout.checksum(array, block, found)
+        if found != expected:
+            raise damage(self.files, f"{path} does not hold the draws that were committed")
 
     def _stride(self, stored: int, limit: int | None) -> int:
         return 1 if limit is None else max(1, -(-stored // max(1, limit // self.chains)))

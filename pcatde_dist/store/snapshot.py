@@ -4,22 +4,38 @@ All metadata comes from the root document and stays in memory, so a reader keeps
 a writer goes on. Writes are held back until `publish`, where the one write of the root is the commit.
 """
 
+import asyncio
 import json
 from collections.abc import Iterator, MutableMapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import google_crc32c
-from zarr.abc.buffer import Buffer
+from zarr.abc.buffer import Buffer, BufferPrototype
+from zarr.abc.store import ByteRequest
 from zarr.buffer import cpu
 from zarr.storage import MemoryStore
 
 from pcatde_dist.errors import InputError
 from pcatde_dist.store.files import Files
+from pcatde_dist.store.lease import Lease
 
 FORMAT, FORMAT_VERSION = "pcatde-dist", 1
 DOCUMENT = "zarr.json"
-PARALLEL_WRITES = 16
+
+
+class _ParallelStore(MemoryStore):
+    """Zarr asks for many chunks at once, but on one thread, where each wait would hold up the rest."""
+
+    _store_dict: "Snapshot"
+
+    async def get(
+        self, key: str, prototype: BufferPrototype | None = None, byte_range: ByteRequest | None = None
+    ) -> Buffer | None:
+        if byte_range is not None or not key.rpartition("/")[2].startswith("c"):  # not a whole chunk
+            return await super().get(key, prototype, byte_range)
+        with ThreadPoolExecutor(1) as thread:  # a lasting pool would hang in a forked process
+            return await asyncio.wrap_future(thread.submit(self._store_dict.get, key))
 
 
 class Snapshot(MutableMapping[str, Buffer]):
@@ -54,7 +70,7 @@ class Snapshot(MutableMapping[str, Buffer]):
 
     @property
     def store(self) -> MemoryStore:
-        return MemoryStore(self, read_only=True)
+        return _ParallelStore(self, read_only=True)
 
     def document(self, path: str) -> bytes:
         return json.dumps(self.documents[path] if path else _root(self.attributes, self.documents)).encode()
@@ -119,19 +135,12 @@ class Draft(Snapshot):
     def __delitem__(self, key: str) -> None:
         """Chunks are never deleted, since a reader of an earlier commit may still want them."""
 
-    def write_chunks(self) -> None:
-        self._write(self._chunks)
+    def publish(self, lease: Lease) -> None:
+        # The copies are for Zarr readers that ignore consolidated metadata; never ahead of the commit.
+        copies = {f"{path}/{DOCUMENT}": self.document(path) for path in self._changed}
+        lease.write(self._chunks, {DOCUMENT: self.document("")}, copies)
         self._tails, self._chunks = self._chunks, {}
-
-    def publish(self) -> None:
-        self.files.write(DOCUMENT, self.document(""))
-        # Copies for Zarr readers that ignore consolidated metadata; never ahead of the commit.
-        self._write({f"{path}/{DOCUMENT}": self.document(path) for path in self._changed})
         self._changed.clear()
-
-    def _write(self, contents: dict[str, bytes]) -> None:
-        with ThreadPoolExecutor(PARALLEL_WRITES) as pool:
-            list(pool.map(self.files.write, contents, contents.values()))
 
 
 def damage(files: Files, what: str) -> InputError:

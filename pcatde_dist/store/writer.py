@@ -19,7 +19,7 @@ from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.variables import coordinates, variables
 from pcatde_dist.sampler.state import ChainState
 from pcatde_dist.store import layout, lease
-from pcatde_dist.store.files import Folder, Location, files_at
+from pcatde_dist.store.files import Location, files_at
 from pcatde_dist.store.observed import fingerprint, write_problem
 from pcatde_dist.store.snapshot import Draft, Snapshot
 
@@ -38,8 +38,6 @@ class StoreWriter:
             with ExitStack() as stack:
                 self._lease = lease.Lease(files)
                 stack.callback(self._lease.release)
-                if isinstance(files, Folder):
-                    files.sweep()
                 self._draft = Draft(Snapshot.latest(files) or Snapshot.empty(files))
                 stack.pop_all()
         except OSError as error:
@@ -59,7 +57,7 @@ class StoreWriter:
         if not self.is_new:
             raise InputError(f"{self.location} already holds a run")
         with self._writing():
-            self._draft.publish()  # marks the place as ours, should we be killed before the first commit
+            self._draft.publish(self._lease)  # marks the place as ours, should the first commit be cut short
         self._draft.attributes |= {
             "created_at": datetime.now(UTC).isoformat(timespec="seconds"),
             "fingerprint": fingerprint(problem),
@@ -124,10 +122,7 @@ class StoreWriter:
                     "committed_at": datetime.now(UTC).isoformat(timespec="seconds"),
                 }
             )
-            self._lease.confirm()
-            self._draft.write_chunks()
-            self._lease.confirm()
-            self._draft.publish()
+            self._draft.publish(self._lease)
         self._pending.clear()
         self.pending_bytes = 0
 

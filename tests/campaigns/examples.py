@@ -38,9 +38,11 @@ def lay_out(path, **kinds):
         Entry(name, "", {}, kind, None if kind == "real" else number, "")
         for number, (name, kind) in enumerate(kinds.items())
     ]
-    folder.write_manifest(Manifest({}, str(path), entries))
+    with folder.held():
+        folder.write_manifest(Manifest({}, str(path), entries))
     return folder
 
 
 def write_truth(folder, name, problem, catalog, **amplitudes):
-    folder.write_known(name, catalog_table(problem.bands, catalog), amplitudes, [])
+    with folder.held():
+        folder.write_known(name, catalog_table(problem.bands, catalog), amplitudes, [])

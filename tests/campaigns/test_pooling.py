@@ -92,7 +92,8 @@ def test_real_fields_are_never_averaged_and_may_differ_in_every_way(tmp_path):
     folder, names = lay_out(tmp_path, two="real", one="real"), ["<b>$x^$", "plain"]
     listed = zip(folder.manifest().entries, names, strict=True)
     entries = [entry._replace(case=entry.name, labels={"field": name}) for entry, name in listed]
-    folder.write_manifest(Manifest({}, "", entries))
+    with folder.held():
+        folder.write_manifest(Manifest({}, "", entries))
     halo = rich_problem().templates[0]
     fill(folder, "two", replace(rich_problem(), templates=(halo, replace(halo, label="rhat", unit=""))))
     fill(folder, "one", plain_problem(), chains=3)

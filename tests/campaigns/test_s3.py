@@ -3,7 +3,7 @@ import pytest
 import pcatde_dist
 from pcatde_dist import InputError
 from tests.campaigns.examples import MOCKS
-from tests.store.test_s3 import credentials, endpoint  # noqa: F401  # fixtures: a server on loopback
+from tests.store.test_s3 import bucket  # noqa: F401  # a fixture: a server on loopback
 
 
 def test_a_campaign_lives_in_a_bucket_and_pools_into_a_folder(toy_cluster, tmp_path):

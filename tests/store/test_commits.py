@@ -4,6 +4,7 @@ import errno
 import itertools
 import json
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -75,21 +76,21 @@ def test_a_reader_keeps_its_commit_while_the_writer_goes_on(path):
 
 @pytest.mark.parametrize("allowed", [0, 9, 30, "all but the root", "up to the root"])
 def test_a_full_disk_leaves_one_whole_commit_to_go_on_from(path, tmp_path, monkeypatch, allowed):
-    write, count, published = Folder.write, itertools.count(), []
+    move, count, published = Folder.move, itertools.count(), []
 
-    def fills_up(self, key, content):
+    def fills_up(self, source, key):
         if isinstance(allowed, int):
             full = next(count) >= allowed
         else:
             full = key == "zarr.json" if allowed == "all but the root" else bool(published)
         if full and not key.startswith(".lease"):
             raise OSError(errno.ENOSPC, "No space left on device")
-        write(self, key, content)
+        move(self, source, key)
         published.extend([key] * (key == "zarr.json"))
 
     clean = shutil.copytree(path, tmp_path / "clean")
     with StoreWriter(path) as writer, monkeypatch.context() as patch:
-        patch.setattr(Folder, "write", fills_up)
+        patch.setattr(Folder, "move", fills_up)
         with pytest.raises(PcatdeError, match="No space left on device"):
             commit(writer, 5)
         with pytest.raises(PcatdeError, match="opened again"):
@@ -104,6 +105,34 @@ def test_a_full_disk_leaves_one_whole_commit_to_go_on_from(path, tmp_path, monke
         xr.testing.assert_equal(
             xr.open_zarr(path / group, consolidated=False), xr.open_zarr(clean, group=group)
         )
+
+
+def test_files_that_find_no_room_are_not_left_staged(path, monkeypatch):
+    write, count = Folder.write, itertools.count()
+
+    def fills_up(self, key, content):
+        write(self, key, content)
+        if next(count) > 9:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with StoreWriter(path) as writer, monkeypatch.context() as patch:
+        patch.setattr(Folder, "write", fills_up)
+        with pytest.raises(PcatdeError, match="No space left on device"):
+            commit(writer, 5)
+    assert open_store(path).draws == 5 and not list((path / ".lease/staged").iterdir())
+
+
+@pytest.mark.parametrize("group", ["catalog", "observed_data"])
+def test_files_are_read_several_at_a_time(path, monkeypatch, group):
+    read, count, together = Folder.read, itertools.count(), threading.Barrier(4, timeout=20)
+
+    def waits_for_others(self, key):
+        if key.startswith(group) and next(count) < together.parties:
+            together.wait()
+        return read(self, key)
+
+    monkeypatch.setattr(Folder, "read", waits_for_others)
+    assert len(open_store(path).problem.bands) == 2 and next(count) > together.parties
 
 
 def flip_a_bit(file):
@@ -173,7 +202,7 @@ def test_nothing_that_exists_is_overwritten(path, tmp_path):
 
 def test_a_store_that_was_killed_at_birth_starts_again(tmp_path, monkeypatch):
     with StoreWriter(tmp_path) as writer, monkeypatch.context() as patch:
-        patch.setattr(writer, "commit", writer._draft.write_chunks)
+        patch.setattr(writer, "commit", lambda: writer._lease.write(writer._draft._chunks))
         writer.create(PROBLEM, {}, 3)
     with pytest.raises(InputError, match="no commit yet"):
         open_store(tmp_path)

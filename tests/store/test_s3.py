@@ -1,57 +1,25 @@
 """Against a server on loopback that speaks the S3 protocol."""
 
-import os
-import socket
-import subprocess
-import sys
-import time
-import urllib.request
-
 import numpy as np
 import pytest
 
 from pcatde_dist.errors import InputError
 from pcatde_dist.store import lease
+from pcatde_dist.store.bucket import Bucket
 from pcatde_dist.store.files import files_at
 from pcatde_dist.store.reader import open_store
 from pcatde_dist.store.writer import StoreWriter
 from tests.ensemble import toy
+from tests.store.test_lease import stall_and_take_over
 from verification.faults.compare import draws_of
+from verification.faults.freezes import run_with_freezes
+from verification.faults.s3 import s3_server
 
 
-@pytest.fixture(scope="module")
-def endpoint():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
-    bucket = urllib.request.Request(f"http://127.0.0.1:{port}/runs", method="PUT")
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-        try:
-            for _ in range(600):
-                try:
-                    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(bucket).close()
-                    break
-                except OSError:
-                    time.sleep(0.1)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            server.kill()
-
-
-@pytest.fixture(autouse=True)
-def credentials(endpoint, monkeypatch):
-    for name in list(os.environ):
-        if name.startswith("AWS_") or name.lower().endswith("_proxy"):
-            monkeypatch.delenv(name)
-    given = {
-        "ENDPOINT_URL": endpoint,
-        "ALLOW_HTTP": "true",
-        "ACCESS_KEY_ID": "id",
-        "SECRET_ACCESS_KEY": "key",
-    }
-    for name, value in given.items():
-        monkeypatch.setenv(f"AWS_{name}", value)
+@pytest.fixture(scope="module", autouse=True)
+def bucket():
+    with s3_server() as address:
+        yield address
 
 
 def test_a_run_stops_and_resumes_with_the_draws_of_a_folder(tmp_path, monkeypatch):
@@ -77,6 +45,17 @@ def test_one_writer_at_a_time(monkeypatch):
     StoreWriter("s3://runs/b").close()
     files = files_at("s3://runs/b")
     assert [files.create("key", content) for content in (b"first", b"second")] == [True, False]
+
+
+def test_a_frozen_writer_damages_nothing(bucket):
+    tally, faults = run_with_freezes(bucket, 2, seed=0)
+    assert (tally["freezes"], faults) == (2, [])
+
+
+@pytest.mark.parametrize("key", ["posterior/n_sources/c.0.0", "zarr.json"])
+def test_a_write_that_was_about_to_land_is_fenced_off(key, monkeypatch):
+    monkeypatch.setattr(Bucket, "move_lag", 0)
+    stall_and_take_over(f"s3://runs/stalled/{key}.zarr", Bucket, key, monkeypatch)
 
 
 def test_other_objects_are_left_alone():

@@ -14,8 +14,10 @@ from verification.faults.cluster import Cluster
 from verification.faults.command import Command, settings
 from verification.faults.compare import Draws, draws_of
 from verification.faults.field import write_field
+from verification.faults.freezes import run_with_freezes
 from verification.faults.kills import run_with_kills
 from verification.faults.nodes import run_with_lost_node
+from verification.faults.s3 import s3_server
 
 MOST_OVERHEAD, MOST_GROWTH = 0.03, 1.1
 
@@ -44,6 +46,15 @@ def kills(count: int = 100, seed: int = 0, draws: int = 1000) -> None:
     """SIGKILL the coordinator at random moments, commits included, while a reader opens the store."""
     with undisturbed(draws) as (config, run, reference):
         tally, faults = run_with_kills(config, run, reference, count, seed)
+    print(", ".join(f"{name}: {number}" for name, number in tally.items()))
+    conclude(faults)
+
+
+@app.command()
+def freezes(count: int = 100, seed: int = 0, s3: bool = False) -> None:
+    """Freeze a writer at random moments of a commit, take its store over, and wake it."""
+    with s3_server() if s3 else tempfile.TemporaryDirectory() as place:
+        tally, faults = run_with_freezes(place, count, seed)
     print(", ".join(f"{name}: {number}" for name, number in tally.items()))
     conclude(faults)
 

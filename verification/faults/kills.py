@@ -9,6 +9,8 @@ from pathlib import Path
 
 import xarray as xr
 
+from pcatde_dist.store.files import Folder
+from pcatde_dist.store.lease import STAGING
 from pcatde_dist.store.reader import open_store
 from verification.faults.command import Command, committed, settings
 from verification.faults.compare import Draws, draws_in, draws_of, mismatches
@@ -65,7 +67,7 @@ def run_with_kills(
                 command.process.kill()
                 command.finish()
                 faults += [f"this outlived a kill: {title}" for title in command.survivors(10)]
-            tally.update(["kills", f"aimed {moment}", *["left a commit half written"] * _in_commit(store)])
+            tally.update(["kills", f"aimed {moment}", *["left a commit half written"] * (_staged(store) > 1)])
             if committed(store) < before:
                 faults.append("committed draws were lost")
         reader.stop()
@@ -86,19 +88,10 @@ def _wait_for(moment: str, command: Command, store: Path, rng: random.Random) ->
     command.wait_until(lambda: committed(store) > before, pause=0.1)
     time.sleep(rng.uniform(0, 0.6))
     if moment == "in a commit":
-        seen = _last_change(store)
-        command.wait_until(lambda: _last_change(store) != seen, pause=0.001)
+        command.wait_until(lambda: _staged(store) > 1, pause=0.001)  # a lease's renewal stages one
         time.sleep(rng.uniform(0, 0.02))
     return command.running
 
 
-def _last_change(store: Path) -> list[int]:
-    """A commit writes into one of these folders before any other."""
-    return [(store / group / "n_sources").stat().st_mtime_ns for group in ("posterior", "warmup_posterior")]
-
-
-def _in_commit(store: Path) -> bool:
-    if not (root := store / "zarr.json").exists():
-        return False
-    ahead = any(chunk.stat().st_mtime_ns > root.stat().st_mtime_ns for chunk in store.rglob("c.*"))
-    return ahead or any(store.glob("[!.]*/**/.*.partial")) or any(store.glob(".*.partial"))
+def _staged(store: Path) -> int:
+    return len(Folder(store).names(STAGING))
