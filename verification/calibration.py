@@ -14,9 +14,9 @@ import numpy as np
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
+from pcatde_dist.diagnostics.mixing import mixing
 from pcatde_dist.model import hyperpriors as hyper
 from pcatde_dist.model.catalog import Catalog
-from pcatde_dist.model.mixing import mixing
 from pcatde_dist.model.problem import Inferred, KnownSources
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.moves import linear

@@ -16,13 +16,20 @@ from pcatde_dist.store.reader import Store
 CHI2_TOLERANCE = 0.25  # errors are seldom known to better than a tenth
 
 
-def after_run_warnings(store: Store) -> list[str]:
-    """One line for each sign that the model does not fit, or that the chains disagree somewhere."""
+def after_run_warnings(store: Store, by_place: bool = True) -> list[str]:
+    """One line for each sign that the model does not fit, or that the chains disagree somewhere.
+
+    The checks `by_place` read the catalogues, which takes too long for a campaign's many realizations.
+    """
     if not len(store.catalog_draws()):
         return []
-    problem, chains = store.problem, read_chains(store, most_sources=3e5, most_draws=100 * store.chains)
+    problem = store.problem
+    misfit = chi2_warnings(problem, reduced_chi2(store))
+    if not by_place:
+        return misfit
+    chains = read_chains(store, most_sources=3e5, most_draws=100 * store.chains)
     return [
-        *chi2_warnings(problem, reduced_chi2(store)),
+        *misfit,
         *crowd_warnings(problem, [draw for chain in chains for draw in chain]),
         *disagreement_warnings(problem, local_rhat(problem, chains)),
     ]
@@ -48,7 +55,9 @@ def error_scales(store: Store) -> dict[str, float]:
 def chi2_warnings(problem: Problem, reduced: Floats) -> list[str]:
     lines = []
     for band, value in zip(problem.bands, reduced, strict=True):
-        if abs(value - 1) > max(CHI2_TOLERANCE, 5 * np.sqrt(2 / band.usable.sum())):
+        if not np.isfinite(value):
+            lines.append(f"{band.name}: chi2 is not finite in some draws.")
+        elif abs(value - 1) > max(CHI2_TOLERANCE, 5 * np.sqrt(2 / band.usable.sum())):
             advice = "The errors may be too large, or correlated between pixels."
             if value > 1:
                 advice = (

@@ -12,10 +12,10 @@ from pcatde_dist.analysis.sky import on_map, sky_jacobian
 from pcatde_dist.analysis.tables import column, position_columns
 from pcatde_dist.analysis.tracks import MATCH_RADIUS, Abundance, Tracks, blend_groups, follow, with_known
 from pcatde_dist.arrays import Bools, Floats, Ints
+from pcatde_dist.diagnostics.mixing import disagreement_limit, mixing
 from pcatde_dist.errors import InputError
 from pcatde_dist.maps.band import Band
 from pcatde_dist.model.catalog import Catalog
-from pcatde_dist.model.mixing import disagreement_limit, mixing
 from pcatde_dist.model.problem import Problem
 
 MIN_PREVALENCE = 0.1

@@ -1,10 +1,7 @@
 """Catalogues as files, for TOPCAT and DS9."""
 
-import os
 import re
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,38 +10,30 @@ from astropy.io import fits
 from astropy.table import Table
 
 from pcatde_dist.errors import InputError
+from pcatde_dist.outputs import BLANK_SEAL, replacing
 
 CREATOR = "pcatde-dist"
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch file that becomes `path` once it is whole, so a failure leaves the old file as it was."""
-    protect_foreign_fits(path)
-    scratch = path.with_name(f".{os.getpid()}.{path.name}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield scratch
-            scratch.replace(path)
-        finally:
-            scratch.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
-
-
-def protect_foreign_fits(path: Path) -> None:
-    """A slip of the fingers must not replace one of the user's maps with our output."""
-    if path.suffix.lower() == ".fits" and path.is_file() and path.stat().st_size:
-        with suppress(OSError, KeyError), warnings.catch_warnings(action="ignore"):
-            if fits.getval(path, "CREATOR") == CREATOR:
-                return
-        raise InputError(f"{path} is a file that pcatde did not write; remove it, or choose another name")
-
-
 def write_fits(extensions: Sequence[Any], path: Path) -> None:
-    primary = fits.PrimaryHDU(header=fits.Header({"CREATOR": CREATOR}))
+    primary = fits.PrimaryHDU(header=fits.Header({"CREATOR": CREATOR, "SEAL": BLANK_SEAL}))
     fits.HDUList([primary, *extensions]).writeto(path)
+
+
+def write_ecsv(table: Table, path: Path) -> None:
+    Table(table, copy=False, meta={**table.meta, "seal": BLANK_SEAL}).write(path, format="ascii.ecsv")
+
+
+def _votable(table: Table, path: Path) -> None:
+    from astropy.io.votable import from_table, tree
+
+    document = from_table(table)
+    document.infos.append(tree.Info(name="seal", value=BLANK_SEAL))
+    for name, datatype in (("draws", "int"), ("converged", "boolean")):
+        if name in table.meta:
+            parameter = tree.Param(document, name=name, datatype=datatype, value=str(table.meta[name]))
+            document.get_first_table().params.append(parameter)
+    document.to_xml(str(path))
 
 
 def _fits(table: Table, path: Path) -> None:
@@ -68,7 +57,7 @@ def _csv(table: Table, path: Path) -> None:
 def _regions(table: Table, path: Path) -> None:
     """Circles one beam across, labelled by rank or identifier; dashed where most draws lack the source."""
     on_sky = "ra" in table.colnames
-    lines = ["# Region file format: DS9 version 4.1", "icrs" if on_sky else "image"]
+    lines = ["# Region file format: DS9 version 4.1", f"# {BLANK_SEAL}", "icrs" if on_sky else "image"]
     radius = table.meta["beam_radius"]
     for row in table:
         circle = f"{row['x'] + 1:.3f},{row['y'] + 1:.3f},{radius:.3f}"  # DS9 counts pixels from 1
@@ -82,8 +71,8 @@ def _regions(table: Table, path: Path) -> None:
 
 WRITERS: dict[str, Callable[[Table, Path], None]] = {
     ".fits": _fits,
-    ".ecsv": lambda table, path: table.write(path, format="ascii.ecsv"),
-    ".vot": lambda table, path: table.write(path, format="votable"),
+    ".ecsv": write_ecsv,
+    ".vot": _votable,
     ".csv": _csv,
     ".reg": _regions,
 }
@@ -94,8 +83,8 @@ def check_format(path: Path) -> None:
         raise InputError(f"{path}: a catalogue's name must end in one of {', '.join(WRITERS)}")
 
 
-def write_catalog(table: Table, path: Path) -> None:
+def write_catalog(table: Table, path: Path, overwrite: bool = False) -> None:
     """Writes a condensed catalogue in the format that the name's ending gives."""
     check_format(path)
-    with replacing(path) as scratch:
+    with replacing(path, overwrite) as scratch:
         WRITERS[path.suffix.lower()](table, scratch)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pcatde_dist.arrays import Floats
+from pcatde_dist.diagnostics.mixing import disagreement_limit, mixing
 from pcatde_dist.model.catalog import Catalog
-from pcatde_dist.model.mixing import disagreement_limit, mixing
 from pcatde_dist.model.problem import Problem
 
 MOST_VALUES = 2e7  # nodes times draws, past which the nodes move apart

@@ -14,15 +14,17 @@ from pcatde_dist.analysis.checks import error_scales
 from pcatde_dist.analysis.components import Maps, component_maps, maps_as_fits, model_draws
 from pcatde_dist.analysis.condensing import MIN_PREVALENCE, condense_draws
 from pcatde_dist.analysis.draws import counted_draws, read_chains, require_draws
-from pcatde_dist.analysis.export import replacing, write_fits
+from pcatde_dist.analysis.export import write_fits
 from pcatde_dist.analysis.local import LocalRhat, local_rhat
 from pcatde_dist.analysis.predictive import predictive_checks
-from pcatde_dist.analysis.tables import column, source_table
-from pcatde_dist.analysis.traces import Trace, read_traces, summarize
-from pcatde_dist.config.run import RunSettings
+from pcatde_dist.analysis.tables import column, source_table, summary_table
+from pcatde_dist.config.planes import named_files
+from pcatde_dist.diagnostics.convergence import Verdict, diagnose_store, judge
+from pcatde_dist.diagnostics.traces import Trace, read_traces
 from pcatde_dist.errors import InputError
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Problem
+from pcatde_dist.outputs import replacing, require_replaceable
 from pcatde_dist.store.campaign import CampaignFolder
 from pcatde_dist.store.files import Location
 from pcatde_dist.store.reader import Store, open_store
@@ -71,10 +73,16 @@ class Run:
         """`maps[band][component]` has a `mean`, a `median` and an `sd`."""
         return component_maps(self.store, self._map_draws)
 
-    def write_maps(self, path: Location) -> None:
-        """All of `maps`, as one FITS file."""
+    @property
+    def input_files(self) -> list[Path]:
+        """Where the run found its maps, masks and tables."""
+        return list(named_files(json.loads(self.store.attributes["settings"])))
+
+    def write_maps(self, path: Location, overwrite: bool = False) -> None:
+        """All of `maps`, as one FITS file. Only `overwrite` replaces an input, or a file that is not ours."""
+        require_replaceable(Path(path), overwrite, self.input_files)
         hdus = maps_as_fits(self.problem, self.maps)
-        with replacing(Path(path)) as scratch:
+        with replacing(Path(path), overwrite) as scratch:
             write_fits(hdus, scratch)
 
     def condense(self, min_prevalence: float = MIN_PREVALENCE) -> Table:
@@ -92,14 +100,13 @@ class Run:
     def summary(self) -> Table:
         """The mean, R-hat and ESS of every monitored quantity."""
         require_draws(self.store)
-        return summarize(self.traces)
+        return summary_table(self.verdict.diagnoses)
 
     @cached_property
     def hyperparameters(self) -> Table:
         """The same for the inferred priors that are not monitored."""
         require_draws(self.store)
-        traces = read_traces(self.store, monitored=False)
-        return summarize(traces) if traces else self.summary[:0]
+        return summary_table(diagnose_store(self.store, monitored=False))
 
     @cached_property
     def as_fitted(self) -> Problem:
@@ -108,16 +115,14 @@ class Run:
         bands = [replace(band, error=band.error * scales.get(band.name, 1)) for band in self.problem.bands]
         return replace(self.problem, bands=tuple(bands))
 
-    @property
-    def targets(self) -> RunSettings:
-        return RunSettings.model_validate(json.loads(self.store.attributes["settings"]).get("run", {}))
+    @cached_property
+    def verdict(self) -> Verdict:
+        return judge(self.store)
 
     @property
     def converged(self) -> bool:
         """Whether every monitored quantity that varies meets the run's targets."""
-        rhat, ess = self.summary["rhat"], np.fmin(self.summary["ess_bulk"], self.summary["ess_tail"])
-        missed = (rhat > self.targets.target_rhat) | (ess < self.targets.target_ess)
-        return not (missed.any() or np.isnan(rhat).all())
+        return self.verdict.converged
 
     def local_rhat(self) -> LocalRhat:
         """R-hat maps of local flux and source count."""

@@ -1,11 +1,14 @@
 """Columns that always carry a unit and a description."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from astropy.table import Column, Table
 from numpy.typing import ArrayLike
 
 from pcatde_dist.analysis.sky import to_sky
 from pcatde_dist.arrays import Floats
+from pcatde_dist.diagnostics.convergence import Diagnosis
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Problem
 
@@ -46,6 +49,26 @@ def source_table(problem: Problem, catalog: Catalog) -> Table:
         for b, band in enumerate(problem.bands)
     ]
     return Table([*position_columns(problem, catalog.x, catalog.y), *fluxes])
+
+
+def summary_table(diagnoses: Sequence[Diagnosis]) -> Table:
+    """One row a quantity. R-hat and ESS are NaN for one that never changes."""
+
+    def field(name: str, kind: type, description: str, title: str = "") -> Column:
+        values: ArrayLike = np.array([getattr(each, name) for each in diagnoses], kind)
+        return column(title or name, values, "", description)
+
+    return Table(
+        [
+            field("label", str, "Stored variable, and its labels", "quantity"),
+            field("mean", float, "Posterior mean"),
+            field("sd", float, "Posterior standard deviation"),
+            field("unit", str, "Of the mean and sd"),
+            field("rhat", float, "Rank-normalised split R-hat"),
+            field("ess_bulk", float, "Bulk effective sample size"),
+            field("ess_tail", float, "Tail effective sample size"),
+        ]
+    )
 
 
 def as_catalog(table: Table) -> Catalog:

@@ -71,7 +71,7 @@ def reopen_run(location: Location, overrides: Iterable[str] = ()) -> OpenRun:
     open_store(location, verify=False)  # so that a mistyped name is not created
     with _closed_on_error(StoreWriter(location)) as writer:
         store = open_store(location)
-        before = stored_run_settings(store)
+        before = store.run_settings
         given = apply_overrides({"run": before.model_dump(mode="json")}, overrides)
         if others := sorted(given.keys() - {"run"}):
             raise InputError(f"--set {others[0]}: a resumed run can change only run.* keys")
@@ -81,10 +81,6 @@ def reopen_run(location: Location, overrides: Iterable[str] = ()) -> OpenRun:
         if run.draws and (run.target_rhat, run.target_ess) != (before.target_rhat, before.target_ess):
             raise InputError("this run has fixed draws; add --set run.draws= to sample to a target instead")
         return _resumed(writer, store, run)
-
-
-def stored_run_settings(store: Store) -> RunSettings:
-    return validate(_RunOnly, {"run": json.loads(store.attributes["settings"])["run"]}).run
 
 
 def default_store(source: Source) -> Path:
@@ -127,7 +123,7 @@ def _records_the_same(store: Store) -> bool:
 
 
 def _changed_keys(store: Store, run: RunSettings) -> list[str]:
-    stored = stored_run_settings(store)
+    stored = store.run_settings
     pairs = {key: (getattr(stored, key), getattr(run, key)) for key in FIXED_KEYS}
     return [f"run.{key} ({old} in the store, {new} now)" for key, (old, new) in pairs.items() if old != new]
 

@@ -8,11 +8,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, NamedTuple
 
-from pcatde_dist.analysis.export import CREATOR, replacing
+from pcatde_dist.analysis.export import CREATOR, write_ecsv
 from pcatde_dist.analysis.pooling.pooled import Pooled, checked_edges
 from pcatde_dist.analysis.pooling.report import pooled_report
 from pcatde_dist.config.load import Source
 from pcatde_dist.errors import InputError
+from pcatde_dist.outputs import OVERWRITE_ADVICE, plain_write_errors, replacing, require_replaceable
 from pcatde_dist.store.files import Location
 
 if TYPE_CHECKING:
@@ -27,21 +28,27 @@ class Injection(NamedTuple):
     pooled: Pooled | None  # None if no member has draws yet
 
 
-def pool(store: Location, flux_bins: Sequence[float] | None = None, output: Location | None = None) -> Pooled:
+def pool(
+    store: Location,
+    flux_bins: Sequence[float] | None = None,
+    output: Location | None = None,
+    *,
+    overwrite: bool = False,
+) -> Pooled:
     """Tabulates a campaign, pools each case's realizations, and writes the tables, a tree and a report.
 
     `flux_bins` are edges in the first band's unit of flux. The files go into the campaign's own folder,
-    unless `output` names another.
+    unless `output` names another. Only `overwrite` replaces a file that is not pcatde's own.
     """
     folder = output_folder(store, output)
-    _protect_foreign_files(folder)
+    _protect_foreign_files(folder, overwrite)
     pooled = Pooled(store, flux_bins)
     _write_tree(pooled, folder / TREE)
     for name, table in zip(TABLES, (pooled.members, pooled.amplitudes, pooled.sources), strict=True):
         if len(table):
-            with replacing(folder / name) as scratch:
-                table.write(scratch, format="ascii.ecsv")
-    pooled_report(pooled).write(folder / REPORT)
+            with replacing(folder / name, overwrite) as scratch:
+                write_ecsv(table, scratch)
+    pooled_report(pooled).write(folder / REPORT, overwrite)
     return pooled
 
 
@@ -54,6 +61,7 @@ def inject(
     output: Location | None = None,
     address: str | None = None,
     quiet: bool = False,
+    overwrite: bool = False,
 ) -> Injection:
     """Fits real maps as they are, and many times with known signals added, and pools the results.
 
@@ -65,12 +73,12 @@ def inject(
     from pcatde_dist.api.opening import default_store
 
     store = store or default_store(source).with_suffix(".injection")
-    _protect_foreign_files(output_folder(store, output))
+    _protect_foreign_files(output_folder(store, output), overwrite)
     if flux_bins is not None:
         checked_edges(flux_bins)
     summary = commands.run(source, store, overrides, started, address, quiet, inject=True)
     has_results = any(member.finished for member in summary.members)
-    return Injection(summary, pool(store, flux_bins, output) if has_results else None)
+    return Injection(summary, pool(store, flux_bins, output, overwrite=overwrite) if has_results else None)
 
 
 def output_folder(store: Location, output: Location | None) -> Path:
@@ -81,21 +89,18 @@ def output_folder(store: Location, output: Location | None) -> Path:
     return Path(output or store).expanduser()
 
 
-def _protect_foreign_files(folder: Path) -> None:
-    """The tree is written first, and so marks the files beside it as ours."""
+def _protect_foreign_files(folder: Path, overwrite: bool) -> None:
+    for name in (REPORT, *TABLES):
+        require_replaceable(folder / name, overwrite)
     root = folder / TREE / "zarr.json"
-    if root.is_file() and f'"pooled_by": "{CREATOR}"'.encode() in root.read_bytes():
-        return
-    for path in (folder / name for name in (TREE, REPORT, *TABLES)):
-        if path.exists():
-            raise InputError(
-                f"{path} was not written by `pcatde pool`; remove it, or choose another --output"
-            )
+    is_ours = root.is_file() and f'"pooled_by": "{CREATOR}"'.encode() in root.read_bytes()
+    if root.parent.exists() and not (is_ours or overwrite):
+        raise InputError(f"{root.parent} was not written by `pcatde pool`. {OVERWRITE_ADVICE}")
 
 
 def _write_tree(pooled: Pooled, path: Path) -> None:
     pooled.tree.attrs["pooled_by"] = CREATOR
-    try:
+    with plain_write_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".partial-", dir=path.parent) as staging, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Consolidated metadata")  # which xarray asks for
@@ -103,5 +108,3 @@ def _write_tree(pooled: Pooled, path: Path) -> None:
             if path.exists():
                 path.rename(Path(staging, "old"))
             shutil.move(Path(staging, TREE), path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from error

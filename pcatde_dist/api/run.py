@@ -58,7 +58,6 @@ def resume(
 
 def status(store: "Location") -> "Summary | CampaignSummary":
     """The last commit of a live or stopped run. It writes nothing."""
-    from pcatde_dist.api.opening import stored_run_settings
     from pcatde_dist.ensemble.summary import summarize
     from pcatde_dist.store.reader import open_store
 
@@ -66,8 +65,7 @@ def status(store: "Location") -> "Summary | CampaignSummary":
         from pcatde_dist.api.campaign import commands
 
         return commands.status(store)
-    opened = open_store(store)
-    return summarize(opened, stored_run_settings(opened))
+    return summarize(open_store(store))
 
 
 def _holds_campaign(store: "Location") -> bool:

@@ -38,5 +38,5 @@ def carry_out(opened: OpenRun, started: float, address: str | None, quiet: bool)
     if stop.signal and not run.outcome:
         raise InterruptedRun(f"{stop.reason()}, after a commit.\n{advice}", stop.signal)
     store = open_store(run.location, verify=False)
-    summary = summarize(store, opened.run, address)
+    summary = summarize(store, address)
     return replace(summary, warnings=[*summary.warnings, *after_run_warnings(store)])

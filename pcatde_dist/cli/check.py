@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from pcatde_dist.cli.options import Overwrite
+
 
 def check(
     inputs: Annotated[
@@ -17,11 +19,12 @@ def check(
         Path, typer.Option("--output", "-o", help="The picture: a .png, .pdf or .svg file.")
     ] = Path("pcatde-check.png"),
     picture: Annotated[bool, typer.Option(help="Draw the maps, masks, beams and templates.")] = True,
+    overwrite: Overwrite = False,
 ) -> None:
     """Validate the inputs, and show them as they were understood."""
     from pcatde_dist.api import check as api
 
-    for note in api.check(inputs, overrides or (), output if picture else None).notes:
+    for note in api.check(inputs, overrides or (), output if picture else None, overwrite=overwrite).notes:
         print(note)
     if picture:
         print(f"picture: {output}")

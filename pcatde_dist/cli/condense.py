@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from pcatde_dist.cli.options import Overwrite
+
 
 def condense(
     store: Annotated[str, typer.Argument(help="The run's store.")],
@@ -17,11 +19,12 @@ def condense(
     maps: Annotated[
         Path | None, typer.Option(help="Also write the component maps to this FITS file.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Turn all the chains' draws into one catalogue."""
     from pcatde_dist.api import condense as api
 
-    table = api.condense(store, output, min_prevalence=min_prevalence, maps=maps)
+    table = api.condense(store, output, min_prevalence=min_prevalence, maps=maps, overwrite=overwrite)
     secure, draws = int((table["prevalence"] > 0.5).sum()), table.meta["draws"]
     print(f"{output}: {len(table):,} rows from {draws:,} draws, {secure:,} with prevalence over 0.5")
     if maps:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pcatde_dist.cli.run import Address
+from pcatde_dist.cli.options import Address, Overwrite
 from pcatde_dist.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,11 +22,12 @@ def pool(
     store: Annotated[str, typer.Argument(metavar="DIR", help="A campaign.")],
     flux_bins: FluxBins = None,
     output: Output = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Tabulate a campaign's members, pool its realizations, and write a report."""
     from pcatde_dist.api import pool as api
 
-    _show(api.pool(store, _edges(flux_bins), output), output)
+    _show(api.pool(store, _edges(flux_bins), output, overwrite=overwrite), output)
 
 
 def inject(
@@ -40,13 +41,14 @@ def inject(
     flux_bins: FluxBins = None,
     output: Output = None,
     address: Address = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Add known sources or templates to your maps, and measure how well they are recovered."""
     from pcatde_dist.api import pool as api
 
     edges = _edges(flux_bins)
     summary, pooled = api.inject(
-        inputs, store, overrides or (), flux_bins=edges, output=output, address=address
+        inputs, store, overrides or (), flux_bins=edges, output=output, address=address, overwrite=overwrite
     )
     if summary.exit_status:
         print(summary)

@@ -5,11 +5,9 @@ from typing import Annotated
 import typer
 
 from pcatde_dist.api import run as api
+from pcatde_dist.cli.options import Address
 
 Store = Annotated[str, typer.Argument(metavar="STORE", help="A run's folder or s3:// address.")]
-Address = Annotated[
-    str | None, typer.Option(metavar="HOST:PORT", help="A Ray cluster to use in place of this machine.")
-]
 
 
 def run(

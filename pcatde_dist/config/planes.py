@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -43,6 +44,15 @@ def resolve_path(given: Any, info: ValidationInfo) -> Path:
         raise ValueError(f"{given!r} is not a file name")
     expanded = os.path.expanduser(given)  # noqa: PTH111 (Path's raises for a name like "~draft.fits")
     return Path((info.context or {}).get("folder", ""), expanded).resolve()
+
+
+def named_files(dumped: Any) -> Iterator[Path]:
+    """The paths in dumped settings. One that ends in brackets comes both with and without them."""
+    if isinstance(dumped, dict | list):
+        for item in dumped.values() if isinstance(dumped, dict) else dumped:
+            yield from named_files(item)
+    elif isinstance(dumped, str) and Path(dumped).is_absolute():
+        yield from map(Path, dict.fromkeys([dumped, dumped.rpartition("[")[0] or dumped]))
 
 
 def _plane(given: Any, info: ValidationInfo) -> FilePlane | ArrayPlane:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcatde_dist.arrays import Floats
-from pcatde_dist.model.mixing import mixing
+from pcatde_dist.diagnostics.mixing import mixing
 
 MARGINALIZATIONS = range(0, 16, 4)
 FIRST_TUNING = 4  # and at every doubling

@@ -9,13 +9,13 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from pcatde_dist.config.run import RunSettings
-from pcatde_dist.ensemble import convergence
+from pcatde_dist.diagnostics.convergence import Verdict, diagnose, judge
+from pcatde_dist.ensemble import check_schedule
 from pcatde_dist.ensemble.burn_in import LONGEST, BurnIn
 from pcatde_dist.ensemble.segments import Segment, Segments
 from pcatde_dist.ensemble.tasks import Result, Task
@@ -50,7 +50,7 @@ class Coordinator:
         self.outcome: str | None = None  # "converged", or "done" with the fixed draws
         self.stopped: str | None = None  # why it ended short of that
         self.error: PcatdeError | None = None
-        self.diagnoses: list[convergence.Diagnosis] = []
+        self.verdict: Verdict | None = None  # of the latest check in this phase
         self.diagnosed_at = 0
         self._writer, self._states = writer, store.states()
         self._burn_in, self._segments = BurnIn(settings.burn_in), Segments(settings.chains)
@@ -61,17 +61,15 @@ class Coordinator:
         self._lost_seconds = np.zeros(settings.chains)
         self._committed_at = time.monotonic()
         self._began = self._committed_at - record.get("seconds", 0)
-        self._next_check: int = convergence.check_after(self.draws - 1)
+        self._next_check: int = check_schedule.check_after(self.draws - 1)
         if record.get("goal") == self._goal():
             self._next_check, self.outcome = record["next_check"], record["outcome"]
-        elif self.draws >= convergence.FIRST_CHECK:
+        elif self.draws >= check_schedule.FIRST_CHECK:
             self._next_check = self.draws  # new targets may be met already
         if self.finished:
             writer.close()
         elif not self.warmup:
             self._decide_sampling()
-        if not self.finished and settings.draws is None:
-            import_module("arviz_stats.base")  # now, while Ray starts, rather than before the verdict
 
     @property
     def draws(self) -> int:
@@ -160,7 +158,7 @@ class Coordinator:
     def _next_event(self, draw: int) -> int:
         if self.warmup:
             return self._burn_in.next_event(draw)
-        return min(convergence.check_after(draw), self._last_draw())
+        return min(check_schedule.check_after(draw), self._last_draw())
 
     def _last_draw(self) -> int:
         return self.settings.draws or self.settings.max_draws
@@ -207,9 +205,9 @@ class Coordinator:
                     self._note(
                         "burn-in", f"the chains were still drifting when burn-in ended at {LONGEST} draws"
                     )
-                self.warmup, self.diagnoses = False, []
+                self.warmup, self.verdict = False, None
                 self._trace = Trace(self.problem, self.settings.chains, self._capacity())
-                self._next_check = convergence.FIRST_CHECK
+                self._next_check = check_schedule.FIRST_CHECK
                 return
         if self._burn_in.tunes(self.draws):
             self._states = tuning.retune(self.problem, self._states)
@@ -219,26 +217,22 @@ class Coordinator:
         if fixed and last:
             return self._end(outcome="done")
         if self.draws >= self._next_check or last:
-            self._diagnose(self._trace.values)
-            if not fixed and convergence.meets_targets(self.diagnoses, self.settings) and self._confirm():
+            verdict = self._diagnose(self._trace.values)
+            if not fixed and verdict.converged and self._trace.stride > 1:  # thinned draws only screen
+                self._commit()
+                self.verdict = verdict = judge(open_store(self.location, verify=False))
+            if not fixed and verdict.converged:
                 return self._end(outcome="converged")
-            self._next_check = convergence.next_check(self.draws, self.diagnoses, self.settings)
+            self._next_check = check_schedule.next_check(self.draws, verdict)
         if last:
             self._end(stopped="run.max_draws was reached")
 
-    def _confirm(self) -> bool:
-        """The quick check only screens. The verdict is ArviZ's, on every draw."""
-        if self._trace.stride == 1:
-            self.diagnoses = convergence.diagnose(self._trace.labels, self._trace.values, by_arviz=True)
-        else:
-            self._commit()
-            self.diagnoses = convergence.diagnose_store(open_store(self.location, False), by_arviz=True)
-        return convergence.meets_targets(self.diagnoses, self.settings)
-
-    def _diagnose(self, values: Any) -> None:
-        self.diagnoses, self.diagnosed_at = convergence.diagnose(self._trace.labels, values), self.draws
-        for chain, line in convergence.disagreements(self.diagnoses):
+    def _diagnose(self, values: Any) -> Verdict:
+        self.verdict = Verdict(diagnose(self._trace.scalars, values), self.settings, self.warmup)
+        self.diagnosed_at = self.draws
+        for chain, line in self.verdict.disagreements.items():
             self._tell_once(f"apart {chain} {self.warmup}", line)
+        return self.verdict
 
     def _note(self, key: str, line: str) -> None:
         self._notes[key] = line

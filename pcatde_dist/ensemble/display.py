@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Self
 
-from pcatde_dist.ensemble import convergence
 from pcatde_dist.ensemble.coordinator import Coordinator
 from pcatde_dist.ensemble.signals import Stop
 from pcatde_dist.ensemble.summary import duration
@@ -78,15 +77,15 @@ class Display:
         parts = [f"{'burn-in' if run.warmup else 'sampling'}: {run.draws} draws a chain"]
         if math.isnan(run.pace) and time.monotonic() - self._started > LOG_EVERY:
             parts.append("no chain has answered yet (a first run compiles for about 20 s)")
-        if run.diagnoses:
-            parts.append("worst R-hat {:.3f}, lowest ESS {:.0f}".format(*convergence.worst(run.diagnoses)))
+        if run.verdict:
+            parts.append(f"worst R-hat {run.verdict.rhat:.3f}, lowest ESS {run.verdict.ess:.0f}")
         if math.isfinite(left := min(self._stop.seconds_left(), self._seconds_needed(run))):
             parts.append(f"about {duration(left)} left")
         return ", ".join(parts)
 
     def _seconds_needed(self, run: Coordinator) -> float:
         began, draws_then = self._phase_began
-        needed = run.settings.draws or run.diagnosed_at * convergence.shortfall(run.diagnoses, run.settings)
+        needed = run.settings.draws or run.diagnosed_at * (run.verdict.shortfall if run.verdict else math.nan)
         if run.warmup or run.draws == draws_then or math.isnan(needed):
             return math.inf
         to_go = min(needed, run.settings.draws or run.settings.max_draws) - run.draws

@@ -7,10 +7,7 @@ from datetime import timedelta
 
 import numpy as np
 
-from pcatde_dist.config.run import RunSettings
-from pcatde_dist.ensemble import convergence
-from pcatde_dist.ensemble.convergence import Diagnosis
-from pcatde_dist.model.variables import variables
+from pcatde_dist.diagnostics.convergence import Diagnosis, Verdict, judge
 from pcatde_dist.store import lease
 from pcatde_dist.store.reader import Store
 
@@ -29,25 +26,28 @@ class Summary:
     draws: int
     warmup_draws: int
     seconds: float
-    diagnoses: list[Diagnosis]
-    units: dict[str, str]  # by variable
+    verdict: Verdict
     acceptance: dict[str, float]  # by move
     warnings: list[str]
     advice: str
 
     @property
     def converged(self) -> bool:
-        return self.outcome == "converged"
+        return self.verdict.converged
+
+    @property
+    def diagnoses(self) -> list[Diagnosis]:
+        return self.verdict.diagnoses
 
     @property
     def rhat(self) -> float:
         """The highest among the monitored variables."""
-        return convergence.worst(self.diagnoses)[0]
+        return self.verdict.rhat
 
     @property
     def ess(self) -> float:
         """The lowest, bulk or tail, among the monitored variables."""
-        return convergence.worst(self.diagnoses)[1]
+        return self.verdict.ess
 
     @property
     def exit_status(self) -> int:
@@ -79,23 +79,23 @@ class Summary:
                 else (f"{each.mean:.{places}f}", f"{each.sd:.{places}f}")
             )
             figures = (f"{each.rhat:.3f}", f"{each.ess_bulk:.0f}", f"{each.ess_tail:.0f}")
-            unit = self.units[each.label.partition("[")[0]]
-            rows.append((each.label, *moments, unit, *(("constant", "", "") if each.constant else figures)))
+            judged = ("constant", "", "") if each.constant else figures
+            rows.append((each.label, *moments, each.unit, *judged))
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         aligned = ([f"{c:{a}{w}}" for c, a, w in zip(row, "<>><>>>", widths, strict=True)] for row in rows)
         return ["  ".join(row).rstrip() for row in aligned]
 
 
-def summarize(store: Store, settings: RunSettings, address: str | None = None) -> Summary:
-    record, diagnoses = store.progress, convergence.diagnose_store(store)
+def summarize(store: Store, address: str | None = None) -> Summary:
+    record, settings, verdict = store.progress, store.run_settings, judge(store)
     outcome, writer = record.get("outcome"), lease.holder(store.files)
-    warnings = [line for _, line in convergence.disagreements(diagnoses)]
+    warnings = list(verdict.disagreements.values())
     warnings += record.get("notes", {}).values()
     if store.chains == 1:
         warnings.append("with one chain, R-hat compares its two halves, and cannot reveal a second mode")
     targets = f"R-hat {settings.target_rhat:g} and ESS {settings.target_ess:.0f}"
-    if outcome == "done" and not convergence.meets_targets(diagnoses, settings):
-        warnings.append(f"these draws have not converged to {targets}")
+    if verdict.not_finite or (outcome == "done" and not verdict.converged):
+        warnings.append(f"these draws have not converged. {verdict.reason}")
     advice, command = "", resume_command(store.location, address)
     if writer:
         phase = "burning in" if record.get("warmup", True) else "sampling"
@@ -115,8 +115,7 @@ def summarize(store: Store, settings: RunSettings, address: str | None = None) -
         store.draws,
         store.warmup_draws,
         record.get("seconds", 0.0),
-        diagnoses,
-        {name: "" if each.units == "1" else each.units for name, each in variables(store.problem).items()},
+        verdict,
         _acceptance(store),
         warnings,
         advice,

@@ -1,6 +1,5 @@
 """The monitored variables of one phase of a run, in bounded memory."""
 
-import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcatde_dist.arrays import Floats
+from pcatde_dist.diagnostics.traces import by_scalar, path_of, scalars
 from pcatde_dist.model.problem import Problem
-from pcatde_dist.model.variables import coordinates, variables
-from pcatde_dist.store.layout import WARMUP
 from pcatde_dist.store.reader import Store
 
 BLOCK = 2**14  # draws read from a store at a time
@@ -20,51 +18,29 @@ class Trace:
     """Holds every `stride`-th draw. The stride doubles as needed, and depends only on the draw count."""
 
     def __init__(self, problem: Problem, chains: int, capacity: int) -> None:
-        self._labels = monitored(problem)
-        self.labels = [label for labels in self._labels.values() for label in labels]
+        self._monitored = scalars(problem)
+        self.scalars = [scalar for elements in self._monitored.values() for scalar in elements]
         self.draws, self.stride, self._capacity = 0, 1, capacity
-        self._parts: list[Floats] = [np.empty((len(self.labels), chains, 0))]
+        self._parts: list[Floats] = [np.empty((len(self.scalars), chains, 0))]
 
     @classmethod
     def from_store(cls, store: Store, capacity: int, warmup: bool) -> "Trace":
         trace = cls(store.problem, store.chains, capacity)
-        arrays = {name: store.array(path_of(store.problem, name, warmup)) for name in trace._labels}
+        arrays = {name: store.array(path_of(store.problem, name, warmup)) for name in trace._monitored}
         for start in range(0, store.warmup_draws if warmup else store.draws, BLOCK):
             trace.extend({name: array[:, start : start + BLOCK] for name, array in arrays.items()})
         return trace
 
     @property
     def values(self) -> Floats:
-        """(label, chain, draw)"""
+        """(scalar, chain, draw)"""
         self._parts = [np.concatenate(self._parts, -1)]
         return self._parts[0]
 
     def extend(self, values: Mapping[str, NDArray[Any]]) -> None:
         """Add draws, each variable shaped (chain, draw, ...)."""
-        new = np.concatenate([by_label(values[name]) for name in self._labels])
+        new = np.concatenate([by_scalar(values[name]) for name in self._monitored])
         self._parts.append(new[..., -self.draws % self.stride :: self.stride].copy())
         self.draws += new.shape[-1]
         while self.draws > self._capacity * self.stride:
             self._parts, self.stride = [self.values[..., ::2].copy()], 2 * self.stride
-
-
-def monitored(problem: Problem) -> dict[str, list[str]]:
-    """The labels of each monitored variable's elements, such as `total_flux[PSW]`."""
-    along = coordinates(problem)
-    return {
-        name: [
-            f"{name}[{', '.join(map(str, index))}]" if index else name
-            for index in itertools.product(*(along[dim] for dim in variable.dims))
-        ]
-        for name, variable in variables(problem).items()
-        if variable.monitored
-    }
-
-
-def path_of(problem: Problem, name: str, warmup: bool) -> str:
-    return f"{WARMUP if warmup else ''}{variables(problem)[name].group}/{name}"
-
-
-def by_label(values: NDArray[Any]) -> Floats:
-    """From (chain, draw, ...) to (label, chain, draw)."""
-    return np.moveaxis(values.reshape(*values.shape[:2], -1), -1, 0).astype(float)

@@ -1,6 +1,6 @@
 """What each draw records, declared once for the sampler, the store and the convergence checks."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,15 @@ class Variable(NamedTuple):
     group: Literal["posterior", "sample_stats"]
     dims: tuple[str, ...]  # after chain and draw
     dtype: str
-    units: str
+    units: str | tuple[str, ...]  # one for all, or one for each label of its only dimension
     description: str
     monitored: bool = True  # whether R-hat and ESS must reach their targets
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        if isinstance(self.units, str):
+            return {"units": self.units, "description": self.description}
+        return {"units": "see label_units", "label_units": list(self.units), "description": self.description}
 
 
 def variables(problem: Problem) -> dict[str, Variable]:
@@ -37,9 +43,10 @@ def variables(problem: Problem) -> dict[str, Variable]:
         "time": Variable("sample_stats", (), "float32", "s", "Processor time of the draw", monitored=False),
     }
     if problem.templates:
-        units = dict.fromkeys(template.unit or "1" for template in problem.templates)
+        units = tuple(template.unit or "1" for template in problem.templates)
+        shared = units[0] if len(set(units)) == 1 else units
         declared["template_amplitude"] = Variable(
-            "posterior", ("template",), "float64", ", ".join(units), "Factor on each template's map"
+            "posterior", ("template",), "float64", shared, "Factor on each template's map"
         )
     if problem.fourier:
         declared["fourier_coefficient"] = Variable(

@@ -25,7 +25,13 @@ def catalog_group(chain: int) -> str:
 
 
 def add_array(
-    group: zarr.Group, name: str, sizes: dict[str, int], dtype: DTypeLike, units: str, description: str
+    group: zarr.Group,
+    name: str,
+    sizes: dict[str, int],
+    dtype: DTypeLike,
+    units: str,
+    description: str,
+    **more: Any,
 ) -> Array:
     dtype = np.dtype(dtype)
     chunks = {dim: max(size, 1) for dim, size in sizes.items()}
@@ -42,7 +48,7 @@ def add_array(
         fill_value={"f": np.nan, "i": -1}.get(dtype.kind),
         compressors=[ZstdCodec(level=1), Crc32cCodec()],
         chunk_key_encoding={"name": "default", "separator": "."},
-        attributes={"units": units, "description": description},
+        attributes={"units": units, "description": description, **more},
         config={"write_empty_chunks": True},
     )
 

@@ -23,6 +23,7 @@ from pcatde_dist.store.snapshot import Snapshot, damage
 if TYPE_CHECKING:
     from xarray import DataTree
 
+    from pcatde_dist.config.run import RunSettings
     from pcatde_dist.config.settings import Settings
 
 SOURCES_AT_ONCE = 2**18
@@ -65,6 +66,12 @@ class Store:
         from pcatde_dist.config.settings import Settings
 
         return Settings.model_validate(json.loads(self.attributes["settings"]))
+
+    @cached_property
+    def run_settings(self) -> "RunSettings":
+        from pcatde_dist.config.run import RunSettings
+
+        return RunSettings.model_validate(json.loads(self.attributes["settings"]).get("run", {}))
 
     def array(self, path: str) -> layout.Array:
         return self._root[path]

@@ -178,7 +178,7 @@ def _lay_out_draws(group: zarr.Group, problem: Problem, kind: str, chains: int) 
         layout.add_values(group, dim, [dim], np.array(labels[dim]), "1", f"Label of the {dim}")
     for name, variable in declared.items():
         sizes = {"chain": chains, "draw": 0} | {dim: len(labels[dim]) for dim in variable.dims}
-        layout.add_array(group, name, sizes, variable.dtype, variable.units, variable.description)
+        layout.add_array(group, name, sizes, variable.dtype, **variable.attributes)
 
 
 def _lay_out_catalog(group: zarr.Group, problem: Problem) -> None:

@@ -81,7 +81,9 @@ def true_parts(problem, sky=SKY):
     return render_sources(problem, catalog(sky, len(problem.bands))), diffuse, templates
 
 
-def make_store(path, problem, rows_of=None, sky=SKY, chains=4, draws=300, chi2=1.0, settings=None):
+def make_store(
+    path, problem, rows_of=None, sky=SKY, chains=4, draws=300, chi2=1.0, settings=None, spoil=None
+):
     """Fills the problem's maps with `sky` and noise, and stores independent draws about that truth."""
     rng = np.random.default_rng(1)
     for band, *parts in zip(problem.bands, *true_parts(problem, sky), strict=True):
@@ -99,6 +101,8 @@ def make_store(path, problem, rows_of=None, sky=SKY, chains=4, draws=300, chi2=1
     for chain, draw in np.ndindex(chains, draws):
         values["n_sources"][chain, draw] = len(catalogs[chain][draw].x)
         values["total_flux"][chain, draw] = catalogs[chain][draw].flux.sum(0)
+    if spoil:
+        spoil(values)
     with StoreWriter(path) as writer:
         writer.create(problem, settings or {}, chains)
         writer.append(random_values(problem, rng, chains, 20), warmup=True)

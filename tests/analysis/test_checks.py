@@ -4,7 +4,7 @@ import pytest
 from pcatde_dist.analysis.checks import after_run_warnings, chi2_warnings
 from pcatde_dist.analysis.crowds import find_crowds
 from pcatde_dist.analysis.local import local_rhat
-from pcatde_dist.model.mixing import mixing
+from pcatde_dist.diagnostics.mixing import mixing
 from pcatde_dist.store.reader import open_store
 from tests.analysis.examples import SKY, catalog, chains_of, make_store, plain_band, plain_problem
 

@@ -8,11 +8,12 @@ from matplotlib.figure import Figure
 from typer.testing import CliRunner
 
 import pcatde_dist
-from pcatde_dist.analysis import plots, traces
+from pcatde_dist.analysis import plots
 from pcatde_dist.analysis.report.page import Finding, Page, with_error
 from pcatde_dist.analysis.report.verdict import verdict
 from pcatde_dist.analysis.run import open_run
 from pcatde_dist.cli.main import app
+from pcatde_dist.diagnostics import traces
 from pcatde_dist.errors import InputError
 from pcatde_dist.model.variables import variables
 from tests.analysis.conftest import HOSTILE

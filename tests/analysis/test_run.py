@@ -88,7 +88,7 @@ def test_condense_writes_a_catalogue_and_maps_that_agree_on_the_sky(store, tmp_p
 @pytest.mark.parametrize("ending", [".fits", ".ecsv", ".vot", ".csv"])
 def test_tables_read_back(condensed, tmp_path, ending):
     for _ in range(2):
-        write_catalog(condensed, tmp_path / f"a{ending}")
+        write_catalog(condensed, tmp_path / f"a{ending}", overwrite=ending == ".csv")
     table = Table.read(tmp_path / f"a{ending}")
     assert table.colnames == condensed.colnames and len(list(tmp_path.iterdir())) == 1
     assert list(table["id"]) == ["pcat_1", "pcat_2", "pcat_3"]
@@ -135,6 +135,6 @@ def test_bad_requests_are_refused_with_the_cause(store, condensed, tmp_path):
 def test_a_map_given_as_the_output_is_not_overwritten(store, tmp_path):
     fits.writeto(tmp_path / "PSW.fits", np.ones((3, 3)))
     for request in ({"output": tmp_path / "PSW.fits"}, {"maps": tmp_path / "PSW.fits"}):
-        with pytest.raises(InputError, match="pcatde did not write"):
+        with pytest.raises(InputError, match="--overwrite"):
             pcatde_dist.condense(store, **request)
     assert fits.getdata(tmp_path / "PSW.fits").sum() == 9

@@ -145,5 +145,5 @@ def test_bad_input_is_refused(mocks, tmp_path):
     with pytest.raises(InputError, match="no campaign"):
         pcatde_dist.pool(mocks.folder.member_location("a"))
     (tmp_path / "sources.ecsv").write_text("the user's own")
-    with pytest.raises(InputError, match="not written by"):
+    with pytest.raises(InputError, match=r"sources\.ecsv exists.*--overwrite"):
         pcatde_dist.pool(mocks.folder.location, output=tmp_path)

@@ -8,6 +8,7 @@ import pytest
 
 import pcatde_dist
 from pcatde_dist import InputError
+from pcatde_dist.analysis.pooling.text import describe
 from pcatde_dist.store.campaign import CampaignFolder
 from tests.campaigns.examples import HALO, MOCKS, field_config, write_map
 
@@ -106,3 +107,13 @@ def test_a_damaged_member_is_reported_and_the_rest_go_on(campaign):
     summary = pcatde_dist.resume(campaign, ["run.draws=16"], quiet=True)
     assert [member.state for member in summary.members] == ["failed", "done"]
     assert list(pcatde_dist.pool(campaign).left_out) == ["000"]
+
+
+def test_members_that_are_done_but_not_right_are_named(campaign):
+    for summary in (pcatde_dist.resume(campaign, quiet=True), pcatde_dist.status(campaign)):
+        assert not summary.converged and summary.exit_status == 0
+        assert "warning: 2 of 2 members have not converged: 000 (R-hat" in str(summary)
+        assert "warning: 001: PSW: chi2 is" in str(summary)
+    assert "001: PSW: chi2 is" in describe(pcatde_dist.pool(campaign))
+    lenient = pcatde_dist.resume(campaign, ["run.target_rhat=9", "run.target_ess=1"], quiet=True)
+    assert lenient.converged and "not converged" not in str(lenient)

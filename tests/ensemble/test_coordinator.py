@@ -16,7 +16,7 @@ EASY = {"chains": 3, "target_rhat": 1.03, "target_ess": 150}
 
 
 def summary_of(run):
-    return summarize(open_store(run.location), run.settings)
+    return summarize(open_store(run.location))
 
 
 def test_it_burns_in_and_stops_where_arviz_sees_the_targets_met(tmp_path):
@@ -109,6 +109,15 @@ def test_a_count_that_never_moves_passes_only_if_all_chains_share_it(tmp_path, c
     assert summary_of(run).converged == converges == ("constant" in str(summary_of(run)))
 
 
+def test_a_count_that_seldom_leaves_its_maximum_converges(tmp_path):
+    def spoil(chain, values):
+        values["n_sources"] = np.int32(2 + (values["time"] < 1.9))  # 3 in 97% of the draws
+
+    run = work(coordinator(tmp_path, burn_in=20, max_draws=1000, **EASY), ToySampler(spoil=spoil))
+    assert run.outcome == "converged"
+    assert 0.95 < np.mean(open_store(tmp_path).array("posterior/n_sources")[:] == 3) < 1
+
+
 def test_chains_in_which_nothing_moves_never_converge(tmp_path):
     run = work(coordinator(tmp_path, max_draws=200, **EASY), ToySampler(memory=1, distance=0))
     assert run.outcome is None
@@ -123,9 +132,11 @@ def test_a_thinned_trace_stays_bounded_and_the_verdict_uses_every_draw(tmp_path,
     monkeypatch.setattr(module, "TRACE_DRAWS", 16)
     run = work(coordinator(tmp_path, burn_in=60, target_ess=30, target_rhat=1.1), ToySampler(memory=0.9))
     assert run.outcome == "converged" and run._trace.stride > 2 and run._trace.values.shape[-1] <= 30
-    np.testing.assert_allclose([d.rhat for d in run.diagnoses], [d.rhat for d in summary_of(run).diagnoses])
+    assert run.verdict.diagnoses == summary_of(run).diagnoses
     background = open_store(tmp_path).array("posterior/background")[:, :: run._trace.stride, 0]
-    np.testing.assert_array_equal(run._trace.values[run._trace.labels.index("background[PSW]")], background)
+    np.testing.assert_array_equal(
+        run._trace.values[run._trace.scalars.index(("background[PSW]", "mJy/beam"))], background
+    )
 
 
 def test_a_chain_that_keeps_failing_ends_the_run_with_its_cause(tmp_path):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from pcatde_dist.model.mixing import mixing
+from pcatde_dist.diagnostics.mixing import mixing
 from verification.faults.command import Command, settings
 
 EXACT = Path(__file__).parents[3] / "shared" / "exact"

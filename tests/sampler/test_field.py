@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 import pytest
 
+from pcatde_dist.diagnostics.mixing import mixing
 from pcatde_dist.model import hyperpriors
 from pcatde_dist.model.linear import LinearTerms
-from pcatde_dist.model.mixing import mixing
 from pcatde_dist.model.problem import Inferred
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.moves import hamiltonian, linear, spectrum

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
+from pcatde_dist.diagnostics.mixing import mixing
 from pcatde_dist.model.catalog import Catalog
-from pcatde_dist.model.mixing import mixing
 from pcatde_dist.model.variables import MOVES
 from pcatde_dist.sampler import chain
 from pcatde_dist.sampler.chain import Sampler

@@ -14,7 +14,7 @@ import pcatde_dist
 from pcatde_dist.ensemble.coordinator import Coordinator
 from verification.faults.command import Command, committed
 
-TIMED = {"commits": ["_commit"], "checks": ["_diagnose", "_confirm"]}
+TIMED = {"commits": ["_commit"], "checks": ["_diagnose"]}
 
 
 def time_shares(config: Path, store: Path, overrides: list[str]) -> dict[str, float]:

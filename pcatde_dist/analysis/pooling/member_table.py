@@ -55,8 +55,8 @@ def _add(table: Table, new: Column, index: int | None = None) -> None:
 
 
 def _cells(member: Measured) -> Iterator[_Cell]:
-    yield _Cell("rhat", "", "Highest R-hat, between this member's own chains", member.rhat)
-    yield _Cell("ess", "", "Lowest effective sample size", member.ess)
+    yield _Cell("rhat", "", "Highest R-hat, between this member's own chains", member.verdict.rhat)
+    yield _Cell("ess", "", "Lowest effective sample size", member.verdict.ess)
     yield _Cell("draws", "", "Draws a chain, after burn-in", member.draws)
     yield _Cell("processor_time", "s", "Of all its chains, with burn-in", member.processor_seconds)
     rows = {row["quantity"]: row for row in [*member.summary, *member.hyperparameters]}

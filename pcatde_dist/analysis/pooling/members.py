@@ -10,8 +10,9 @@ from pcatde_dist.analysis.amplitudes import ONE_SIGMA, brightness_scale
 from pcatde_dist.analysis.checks import after_run_warnings
 from pcatde_dist.analysis.pooling.sources import SourceTally
 from pcatde_dist.analysis.run import Run
-from pcatde_dist.analysis.traces import NOT_PRIORS
 from pcatde_dist.arrays import Floats
+from pcatde_dist.diagnostics.convergence import Verdict
+from pcatde_dist.diagnostics.traces import NOT_PRIORS
 from pcatde_dist.model.variables import coordinates, variables
 from pcatde_dist.store.campaign import Entry, Known
 
@@ -33,7 +34,7 @@ class Amplitude(NamedTuple):
 
 class Measured(NamedTuple):
     entry: Entry
-    converged: bool
+    verdict: Verdict
     draws: int  # a chain
     processor_seconds: float
     summary: Table  # one row a monitored quantity
@@ -43,14 +44,6 @@ class Measured(NamedTuple):
     posterior: Dataset  # thinned
     sources: SourceTally | None
     warnings: list[str]
-
-    @property
-    def rhat(self) -> float:
-        return float(np.fmax.reduce(np.asarray(self.summary["rhat"])))
-
-    @property
-    def ess(self) -> float:
-        return float(np.fmin.reduce([*self.summary["ess_bulk"], *self.summary["ess_tail"]]))
 
 
 def measure(entry: Entry, run: Run, known: Known | None, sources: SourceTally | None) -> Measured:
@@ -69,7 +62,7 @@ def measure(entry: Entry, run: Run, known: Known | None, sources: SourceTally | 
     times = (store.array(f"{phase}sample_stats/time")[:].sum(dtype=float) for phase in ("warmup_", ""))
     return Measured(
         entry,
-        run.converged,
+        run.verdict,
         store.draws,
         float(sum(times)),
         run.summary,
@@ -78,7 +71,7 @@ def measure(entry: Entry, run: Run, known: Known | None, sources: SourceTally | 
         covariance,
         _posterior(run, kept),
         sources,
-        after_run_warnings(store) if entry.kind == "real" else [],
+        after_run_warnings(store, by_place=entry.kind == "real"),
     )
 
 
@@ -93,7 +86,6 @@ def _posterior(run: Run, kept: np.ndarray) -> Dataset:
     for name, variable in variables(run.problem).items():
         if variable.group == "posterior" and not NOT_PRIORS & set(variable.dims):
             values = run.store.array(f"posterior/{name}")[:][:, kept].astype(float)
-            attributes = {"units": variable.units, "description": variable.description}
-            arrays[name] = ("chain", "draw", *variable.dims), values, attributes
+            arrays[name] = ("chain", "draw", *variable.dims), values, variable.attributes
     used = {dim for dims, *_ in arrays.values() for dim in dims}
     return Dataset(arrays, {dim: np.array(names, object) for dim, names in labels.items() if dim in used})

@@ -48,7 +48,7 @@ class Pooled:
     @property
     def unconverged(self) -> list[str]:
         """The members that count although they miss their targets."""
-        return [name for name, member in self.measured.items() if not member.converged]
+        return [name for name, member in self.measured.items() if not member.verdict.converged]
 
     @cached_property
     def cases(self) -> dict[str, list[Measured]]:
@@ -63,7 +63,9 @@ class Pooled:
     def members(self) -> Table:
         """One row a member."""
         states = {name: cause.partition(":")[0] for name, cause in self.left_out.items()}
-        states |= {name: CONVERGED if m.converged else UNCONVERGED for name, m in self.measured.items()}
+        states |= {
+            name: CONVERGED if m.verdict.converged else UNCONVERGED for name, m in self.measured.items()
+        }
         return member_table(self.entries, self.measured, states)
 
     @cached_property

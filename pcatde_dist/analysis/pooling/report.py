@@ -32,10 +32,11 @@ INJECTION_METHOD = (
 
 def verdict(pooled: Pooled) -> list[Finding]:
     total, counted = len(pooled.entries), pooled.measured
-    worst = np.fmax.reduce([member.rhat for member in counted.values()])
+    worst = np.fmax.reduce([member.verdict.rhat for member in counted.values()])
     findings = []
     if unconverged := pooled.unconverged:
-        details = [f"{n}: R-hat {counted[n].rhat:.3f}, ESS {counted[n].ess:.0f}" for n in unconverged]
+        verdicts = {name: counted[name].verdict for name in unconverged}
+        details = [f"{name}: R-hat {each.rhat:.3f}, ESS {each.ess:.0f}" for name, each in verdicts.items()]
         headline = f"{len(unconverged)} of {total} members have not converged, and count all the same."
         findings.append(Finding("bad", headline, details))
     else:
@@ -101,7 +102,7 @@ def _add_fields(page: Page, members: Sequence[Measured]) -> None:
         table["correlation"] = [c[0, 1] / np.sqrt(c[0, 0] * c[1, 1]) for c in pairs]
     counts = [member.posterior["n_sources"].values for member in members]
     table["sources"] = Column([with_error(n.mean(), n.std()) for n in counts], meta={"numeric": True})
-    table["rhat"], table["ess"] = [m.rhat for m in members], [m.ess for m in members]
+    table["rhat"], table["ess"] = [m.verdict.rhat for m in members], [m.verdict.ess for m in members]
     caption = "Posterior means and standard deviations." + bool(kinds) * f" {LENSING}"
     page.table(table, caption, {"rhat": ".3f", "ess": ".0f", "correlation": ".2f"})
     if kinds and len(members) > 1:

@@ -40,6 +40,6 @@ def _side_by_side(members: Sequence[Measured]) -> xr.Dataset:
         "chain": np.arange(chains),
         "draw": np.arange(draws),
         "member": np.array([each.entry.name for each in members], object),
-        "converged": ("member", [each.converged for each in members]),
+        "converged": ("member", [each.verdict.converged for each in members]),
     }
     return joined.assign_coords(labels).transpose("chain", "draw", "member", ...)

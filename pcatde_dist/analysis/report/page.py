@@ -13,8 +13,8 @@ import numpy as np
 from astropy.table import Table
 from matplotlib.figure import Figure
 
-from pcatde_dist.analysis.export import replacing
 from pcatde_dist.analysis.plots.style import style
+from pcatde_dist.outputs import BLANK_SEAL, replacing
 
 WIDTH = 11.0  # inches that fill the page
 DOTS_PER_INCH = 130
@@ -83,10 +83,10 @@ class Page:
         template = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(
             source
         )
-        return template.render(page=self, sections=self._sections)
+        return template.render(page=self, sections=self._sections, seal=BLANK_SEAL)
 
-    def write(self, path: Path) -> None:
-        with replacing(path) as scratch:
+    def write(self, path: Path, overwrite: bool = False) -> None:
+        with replacing(path, overwrite) as scratch:
             scratch.write_text(self.html(), encoding="utf-8", errors="xmlcharrefreplace")
 
     def _add(self, **block: Any) -> None:

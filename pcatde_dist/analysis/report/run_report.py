@@ -13,7 +13,7 @@ from pcatde_dist.analysis.report import science_sections, sky_sections
 from pcatde_dist.analysis.report.page import Page, with_error
 from pcatde_dist.analysis.report.verdict import BURN_IN, verdict
 from pcatde_dist.analysis.run import Run
-from pcatde_dist.analysis.traces import Trace
+from pcatde_dist.diagnostics.traces import Trace
 
 MOST_TRACES = 24
 

@@ -3,13 +3,11 @@
 import shlex
 from pathlib import PurePath
 
-import numpy as np
-
 from pcatde_dist.analysis.checks import chi2_warnings, crowd_warnings, disagreement_warnings, reduced_chi2
 from pcatde_dist.analysis.local import LocalRhat
 from pcatde_dist.analysis.report.page import Finding
 from pcatde_dist.analysis.run import Run
-from pcatde_dist.model.mixing import FEWEST_DRAWS
+from pcatde_dist.diagnostics.mixing import FEWEST_DRAWS
 
 SLOW_PRIOR = 1.1  # R-hat
 BURN_IN = [
@@ -21,8 +19,10 @@ BURN_IN = [
 def verdict(run: Run, local: LocalRhat) -> list[Finding]:
     convergence, fit = _convergence(run, local), _fit(run)
     steps, store = [], shlex.quote(PurePath(run.store.location).name)
-    if convergence.status == "bad":
-        draws = f" --set run.draws={max(4 * run.store.draws, 500)}" if run.targets.draws else ""
+    if run.verdict.not_finite:
+        steps.append("Quote no number from this run. More draws cannot mend it; check the maps and priors.")
+    elif convergence.status == "bad":
+        draws = f" --set run.draws={max(4 * run.store.draws, 500)}" if run.verdict.targets.draws else ""
         steps.append(f"Before quoting any number, sample for longer: `pcatde resume {store}{draws}`.")
     elif run.store.chains == 1:
         steps.append("Run again with four chains, to see whether they find the same sky.")
@@ -36,17 +36,7 @@ def verdict(run: Run, local: LocalRhat) -> list[Finding]:
 
 
 def _convergence(run: Run, local: LocalRhat) -> Finding:
-    summary, targets = run.summary, run.targets
-    if np.isnan(summary["rhat"]).all():
-        return Finding("bad", "Not converged: there are too few draws to judge.")
-    rhat, ess = np.asarray(summary["rhat"]), np.fmin(summary["ess_bulk"], summary["ess_tail"])
-    worst, slowest = int(np.nanargmax(rhat)), int(np.nanargmin(ess))
-    details = [
-        f"The highest R-hat is {rhat[worst]:.3f}, for {summary['quantity'][worst]} "
-        f"(target {targets.target_rhat:g}). The lowest effective sample size is {ess[slowest]:.0f}, "
-        f"for {summary['quantity'][slowest]} (target {targets.target_ess:g}).",
-        *disagreement_warnings(run.problem, local),
-    ]
+    details = [run.verdict.reason, *disagreement_warnings(run.problem, local)]
     if not run.converged:
         return Finding("bad", "Not converged.", details)
     if run.store.chains == 1:

@@ -9,7 +9,7 @@ from astropy import units as u
 from pcatde_dist.api.campaign.members import Preparer, entries
 from pcatde_dist.api.campaign.summary import CampaignSummary, summarize
 from pcatde_dist.api.campaign.work import carry_out
-from pcatde_dist.api.opening import MOST_DIFFERENCES, default_store, stored_run_settings
+from pcatde_dist.api.opening import MOST_DIFFERENCES, default_store
 from pcatde_dist.config.campaign import Member, as_overrides, expand, key_of, overridden
 from pcatde_dist.config.load import Source, load_mapping
 from pcatde_dist.config.planes import ArrayPlane, FilePlane
@@ -125,7 +125,7 @@ def _require_same_campaign(
     for member, entry in zip(members, listed, strict=True):
         if digests.get(member.name) == entry.digest or not (store := folder.store(member.name)):
             continue
-        stored, wanted = stored_run_settings(store), member.case.settings.run
+        stored, wanted = store.run_settings, member.case.settings.run
         changed = [f"run.{key}" for key in FIXED_KEYS if getattr(stored, key) != getattr(wanted, key)]
         if changed := changed + differences(store.problem, preparer.build(member).problem):
             raise InputError(

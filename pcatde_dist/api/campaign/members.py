@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pcatde_dist.api.opening import OpenRun, open_run, reopen_run, stored_run_settings
+from pcatde_dist.api.opening import OpenRun, open_run, reopen_run
 from pcatde_dist.config.campaign import Case, Member
+from pcatde_dist.config.planes import named_files
 from pcatde_dist.config.run import FIXED_KEYS
 from pcatde_dist.config.settings import Settings
 from pcatde_dist.maps.bands import LoadedBand
@@ -87,7 +87,7 @@ def _write_truth(folder: CampaignFolder, name: str, mock: Mock, amplitudes: dict
 
 
 def is_finished(store: Store, member: Member) -> bool:
-    stored, wanted = stored_run_settings(store), member.case.settings.run
+    stored, wanted = store.run_settings, member.case.settings.run
     same_goal = all(getattr(stored, k) == getattr(wanted, k) for k in ("draws", "target_rhat", "target_ess"))
     return same_goal and bool(store.progress.get("outcome"))
 
@@ -133,10 +133,6 @@ def _digest(case: Case) -> str:
 
 
 def _file_stamps(value: Any) -> Iterator[tuple[int, int]]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _file_stamps(item)
-    elif isinstance(value, str) and Path(value).is_absolute():
-        for name in dict.fromkeys([value, value.rpartition("[")[0] or value]):
-            with suppress(OSError):
-                yield (status := Path(name).stat()).st_size, status.st_mtime_ns
+    for path in named_files(value):
+        with suppress(OSError):
+            yield (status := path.stat()).st_size, status.st_mtime_ns

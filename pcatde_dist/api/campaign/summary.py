@@ -6,15 +6,17 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from pcatde_dist.analysis.checks import after_run_warnings
 from pcatde_dist.api.campaign.members import is_finished
 from pcatde_dist.config.campaign import Member
-from pcatde_dist.ensemble import convergence
+from pcatde_dist.diagnostics.convergence import judge
 from pcatde_dist.ensemble.summary import LIMIT_STATUS, duration, resume_command
 from pcatde_dist.errors import PcatdeError
 from pcatde_dist.store import lease
 from pcatde_dist.store.campaign import CampaignFolder
 
 MOST_LISTED = 64  # a larger campaign lists only the members that need attention
+MOST_WARNED = 10  # members whose warnings are spelt out
 STATES = ("converged", "done", "running", "unfinished", "waiting", "failed")
 
 
@@ -23,9 +25,11 @@ class MemberSummary(NamedTuple):
     state: str  # one of STATES; "done" is with the fixed draws
     cause: str = ""  # of a failure
     draws: int = 0
-    rhat: float = math.nan  # the highest; NaN for a member that is not listed
+    rhat: float = math.nan  # the highest
     ess: float = math.nan  # the lowest
     seconds: float = 0.0
+    converged: bool = False
+    warnings: tuple[str, ...] = ()  # about the fit of a member that has finished
 
     @property
     def finished(self) -> bool:
@@ -42,7 +46,24 @@ class CampaignSummary:
 
     @property
     def converged(self) -> bool:
-        return all(member.state == "converged" for member in self.members)
+        return all(member.converged for member in self.members)
+
+    @property
+    def warnings(self) -> list[str]:
+        missed = [
+            f"{each.name} (R-hat {each.rhat:.3f}, ESS {each.ess:.0f})"
+            for each in self.members
+            if each.finished and not each.converged
+        ]
+        lines = []
+        if missed:
+            named = ", ".join(missed[:MOST_WARNED]) + ", and more" * (len(missed) > MOST_WARNED)
+            lines.append(f"{len(missed)} of {len(self.members)} members have not converged: {named}")
+        warned = [each for each in self.members if each.warnings]
+        lines += [f"{each.name}: {line}" for each in warned[:MOST_WARNED] for line in each.warnings]
+        if more := len(warned[MOST_WARNED:]):
+            lines.append(f"the fits of {more} more members need a look; `pcatde pool` names them all")
+        return lines
 
     @property
     def exit_status(self) -> int:
@@ -68,14 +89,15 @@ class CampaignSummary:
             if each.state == "failed":
                 by_cause.setdefault(each.cause, []).append(each.name)
         lines += [f"failed: {', '.join(names)}: {cause}" for cause, names in by_cause.items()]
+        lines += [f"warning: {warning}" for warning in self.warnings]
         return "\n".join([*lines, self.advice]).strip()
 
     __repr__ = __str__
 
 
 def summarize(folder: CampaignFolder, members: list[Member], address: str | None = None) -> CampaignSummary:
-    failures, few = folder.failures(), len(members) <= MOST_LISTED
-    summaries = [_member(folder, member, failures.get(member.name), few) for member in members]
+    failures = folder.failures()
+    summaries = [_member(folder, member, failures.get(member.name)) for member in members]
     advice = []
     if holder := lease.holder(folder.files):
         advice.append(f"It is running: {holder}")
@@ -92,7 +114,7 @@ def summarize(folder: CampaignFolder, members: list[Member], address: str | None
     return CampaignSummary(folder.location, summaries, "\n".join(advice))
 
 
-def _member(folder: CampaignFolder, member: Member, failure: str | None, listed: bool) -> MemberSummary:
+def _member(folder: CampaignFolder, member: Member, failure: str | None) -> MemberSummary:
     try:
         store = folder.store(member.name)
         if store is None:
@@ -103,9 +125,13 @@ def _member(folder: CampaignFolder, member: Member, failure: str | None, listed:
             state = store.progress["outcome"]
         else:
             state = "failed" if failure else "unfinished"
-        diagnosed = store.draws and (listed or state not in ("converged", "done"))
-        rhat, ess = convergence.worst(convergence.diagnose_store(store) if diagnosed else [])
+        verdict, is_real = judge(store), member.realization is None
+        warnings = after_run_warnings(store, by_place=is_real) if state in ("converged", "done") else []
     except PcatdeError as error:
         return MemberSummary(member.name, "failed", str(error))
     cause = failure if failure and state == "failed" else ""
-    return MemberSummary(member.name, state, cause, store.draws, rhat, ess, store.progress.get("seconds", 0))
+    rhat, ess = (math.nan, math.nan) if verdict.in_burn_in else (verdict.rhat, verdict.ess)
+    seconds = store.progress.get("seconds", 0)
+    return MemberSummary(
+        member.name, state, cause, store.draws, rhat, ess, seconds, verdict.converged, tuple(warnings)
+    )

@@ -47,10 +47,13 @@ def tail_ess(values: Floats) -> Floats:
     if draws < FEWEST_DRAWS:
         return np.full(shape, np.nan)
     flat = values.reshape(-1, chains, draws)
+    sizes = []
     with np.errstate(divide="ignore", invalid="ignore"):
-        ends = np.quantile(flat, [0.05, 0.95], axis=(1, 2), keepdims=True)
-        low, high = (_ess(_split((flat <= end).astype(float))) for end in ends)
-    return np.asarray(np.fmin(low, high)).reshape(shape)
+        for end in np.quantile(flat, [0.05, 0.95], axis=(1, 2), keepdims=True):
+            below = _split((flat <= end).astype(float))
+            # A quantile with no draw beyond it, as of a count that seldom leaves its maximum, is exact.
+            sizes.append(np.where(np.ptp(below, axis=(1, 2)) > 0, _ess(below), below[:1].size))
+    return np.where(np.ptp(flat, axis=(1, 2)) > 0, np.minimum(*sizes), np.nan).reshape(shape)
 
 
 def disagreement_limit(draws: int) -> float:

@@ -3,7 +3,7 @@ import pytest
 from arviz_stats.base import array_stats
 from scipy.signal import lfilter
 
-from pcatde_dist.model.mixing import mixing, tail_ess
+from pcatde_dist.diagnostics.mixing import mixing, tail_ess
 
 
 def autoregressive(shape, memory, seed=0):
@@ -19,8 +19,19 @@ def autoregressive(shape, memory, seed=0):
         autoregressive((5, 4, 200), 0.5).clip(0).astype(np.float32),
         autoregressive((5, 4, 200), 0.5) + np.arange(4)[:, None],
         autoregressive((5, 2, 200), 0.2) * np.array([1, 5])[:, None],
+        1.0 * (autoregressive((5, 4, 400), 0.3) < 2),
+        1.0 * (autoregressive((5, 4, 400), 0.3) > 2),
     ],
-    ids=["correlated", "odd length", "ties", "often zero", "shifted", "scaled"],
+    ids=[
+        "correlated",
+        "odd length",
+        "ties",
+        "often zero",
+        "shifted",
+        "scaled",
+        "mostly highest",
+        "mostly lowest",
+    ],
 )
 def test_agrees_with_arviz(values):
     rhat, ess = mixing(values)

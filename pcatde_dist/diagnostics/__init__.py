@@ -1,0 +1,1 @@
+"""Traces, R-hat, ESS, and the one verdict on whether a run has converged."""
