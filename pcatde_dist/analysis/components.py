@@ -7,8 +7,8 @@ import numpy as np
 from astropy.io import fits
 
 from pcatde_dist.analysis.draws import require_draws
-from pcatde_dist.analysis.sky import wcs_of
 from pcatde_dist.arrays import Floats
+from pcatde_dist.config.wcs_header import unpack_tables
 from pcatde_dist.model.fourier import View
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.render import render_templates
@@ -91,12 +91,16 @@ def component_maps(store: Store, limit: int) -> Maps:
 
 def maps_as_fits(problem: Problem, maps: Maps) -> list[fits.ImageHDU]:
     """One extension a map, named like PSW_DIFFUSE_MEAN, with its band's WCS and unit."""
-    hdus = []
-    for band in problem.bands:
-        header = wcs_of(band).to_header(relax=True) if band.wcs else fits.Header()
+    hdus, tables = [], []
+    for b, band in enumerate(problem.bands):
+        header = fits.Header.fromstring(band.wcs or "")
+        for table in (unpack_tables(header) or [])[1:]:  # each band's two axes get versions of their own
+            axis, table.ver = table.ver, table.ver + 2 * b
+            header[f"{'DP' if table.name == 'WCSDVARR' else 'D2IM'}{axis}.EXTVER"] = table.ver
+            tables.append(table)
         header["BUNIT"] = band.level_unit
         for component, summary in maps[band.name].items():
             for statistic, image in summary._asdict().items():
                 name = f"{band.name}_{component}_{statistic}"
                 hdus.append(fits.ImageHDU(image.astype(np.float32), header, name=name))
-    return hdus
+    return hdus + tables

@@ -6,9 +6,9 @@ import numpy as np
 from astropy.table import Column, Table
 
 from pcatde_dist.analysis.counts import INTERVALS
-from pcatde_dist.analysis.flags import Flag, in_crowd, near_edge, poorly_fitted
+from pcatde_dist.analysis.flags import Flag, in_crowd, near_edge, outside, poorly_fitted
 from pcatde_dist.analysis.matching import select
-from pcatde_dist.analysis.sky import on_map, sky_jacobian
+from pcatde_dist.analysis.sky import sky_jacobian
 from pcatde_dist.analysis.tables import column, position_columns
 from pcatde_dist.analysis.tracks import MATCH_RADIUS, Abundance, Tracks, blend_groups, follow, with_known
 from pcatde_dist.arrays import Bools, Floats, Ints
@@ -63,7 +63,7 @@ def condense_draws(
         Flag.POOR_FIT: False if residuals is None else poorly_fitted(problem, residuals, x, y),
         Flag.CHAINS_DISAGREE: rhat > disagreement_limit(len(chains[0])),
         Flag.SPLIT: split > 0.25,
-        Flag.OUTSIDE: ~on_map(reference, x, y),
+        Flag.OUTSIDE: outside(problem, x, y),
         Flag.CONFUSED: ~known & (tracks.prevalence.clip(max=0.99) < -np.expm1(-2 * by_chance)),
         Flag.CROWD: in_crowd(reference, draws, x, y),
     }

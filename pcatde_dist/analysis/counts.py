@@ -22,10 +22,10 @@ def number_counts(problem: Problem, draws: Iterable[Catalog], edges: ArrayLike, 
     The intervals are those of this field's own counts. `dnds_poisson` is the further scatter between fields.
     """
     reference, edges = problem.bands[0], np.asarray(edges, float)
-    flux_unit = problem.bands[band].flux_unit
-    area, unit = float(reference.usable.sum()), f"1 / ({flux_unit} pix2)"
+    flux_unit, per_flux = problem.bands[band].flux_unit, problem.bands[band].per_flux_unit
+    area, unit = float(reference.usable.sum()), f"{per_flux} pix-2"
     if reference.pixel_size is not None:
-        area, unit = area * (reference.pixel_size / 3600) ** 2, f"1 / ({flux_unit} deg2)"
+        area, unit = area * (reference.pixel_size / 3600) ** 2, f"{per_flux} deg-2"
     counts = np.array([np.histogram(d.flux[on_map(reference, d.x, d.y), band], edges)[0] for d in draws])
     mean, per_source = counts.mean(0), 1 / (np.diff(edges) * area)
     return Table(

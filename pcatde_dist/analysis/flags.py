@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import IntFlag
 
 import numpy as np
-from scipy.ndimage import gaussian_filter, uniform_filter
+from scipy.ndimage import distance_transform_edt, gaussian_filter, uniform_filter
 from scipy.special import chdtrc
 
 from pcatde_dist.analysis.crowds import HALF_BOX, find_crowds
@@ -13,7 +13,7 @@ from pcatde_dist.arrays import Bools, Floats
 from pcatde_dist.maps.band import Band
 from pcatde_dist.maps.beam import FWHM_PER_SIGMA
 from pcatde_dist.model.catalog import Catalog
-from pcatde_dist.model.problem import Problem
+from pcatde_dist.model.problem import Domain, Problem
 
 
 class Flag(IntFlag):
@@ -33,7 +33,7 @@ MEANINGS = {
     Flag.POOR_FIT: "the residual around it is well above the errors in some band",
     Flag.CHAINS_DISAGREE: "its R-hat is high",
     Flag.SPLIT: "over a quarter of its draws hold it in pieces, which are summed",
-    Flag.OUTSIDE: "its centre is not on a usable pixel of the reference band",
+    Flag.OUTSIDE: "its centre is off the reference map, or in a wide gap of it",
     Flag.CONFUSED: "sources this faint are so common that chance could give much of its prevalence",
     Flag.CROWD: "it lies in a crowd of sources, which may be one resolved object",
 }
@@ -41,6 +41,15 @@ MEANINGS = {
 
 def flag_names(flags: int) -> str:
     return ", ".join(str(flag.name).lower().replace("_", " ") for flag in Flag(int(flags)))
+
+
+def outside(problem: Problem, x: Floats, y: Floats) -> Bools:
+    """In the margin. Taking that off the domain leaves the map with its small holes and saturated cores."""
+    domain = problem.domain
+    depth = distance_transform_edt(np.pad(domain.mask, 1))[1:-1, 1:-1]
+    return ~(
+        Domain(depth >= domain.border + 1, domain.border).contains(x, y) | on_map(problem.bands[0], x, y)
+    )
 
 
 def near_edge(problem: Problem, x: Floats, y: Floats) -> Bools:

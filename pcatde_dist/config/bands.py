@@ -1,29 +1,36 @@
 """The [[bands]] and [region] sections: the maps."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from pcatde_dist.config.fields import (
     Angle,
+    Frequency,
+    Integer,
     Length,
     Lengths,
+    Level,
     MapUnit,
     Name,
     Number,
     Rotation,
     Section,
     SolidAngle,
+    as_list,
 )
 from pcatde_dist.config.planes import HeaderText, Plane, PlaneOrLevel, Planes
 from pcatde_dist.config.position import Position
+
+MaskBit = Annotated[Integer, Field(ge=0, lt=2**62)] | str  # its value or its name
 
 
 class BandSettings(Section):
     name: Name | None = None
     image: Planes = Field(min_length=1)  # summed
     unit: MapUnit | None = None
+    frequency: Frequency | None = None  # which converts temperatures
     wcs: HeaderText | None = None  # for arrays
     pixel_size: Angle | None = None  # for maps with no WCS
 
@@ -36,6 +43,8 @@ class BandSettings(Section):
 
     mask: Planes | None = None  # images or DS9 region files
     mask_keeps: Literal["zero", "nonzero"] | None = None
+    mask_ignores: Annotated[tuple[MaskBit, ...], BeforeValidator(as_list)] = ()
+    saturation: Level | None = None
     blank_zeros: bool = True
 
     fwhm: Lengths | None = None  # one, or major and minor

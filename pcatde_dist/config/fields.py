@@ -72,7 +72,7 @@ def quantity(kinds: tuple[u.UnitBase, ...], example: str, sign: str = "positive"
 def _map_unit(given: Any) -> u.UnitBase:
     unit = parse_unit(str(given))
     if not is_one_of(unit, LEVELS):
-        raise ValueError(f"{given!r} is not like Jy/beam, MJy/sr, Jy/pixel or adu")
+        raise ValueError(f"{given!r} is not like Jy/beam, MJy/sr, Jy/pixel, K, adu or adu/s")
     return unit
 
 
@@ -105,6 +105,7 @@ Rotation = Annotated[u.Quantity, quantity((u.deg,), "30 deg", "any"), AS_TEXT]
 Length = Annotated[u.Quantity, quantity((u.deg, u.pix), '18 arcsec" or "3 pix'), AS_TEXT]
 Distance = Annotated[u.Quantity, quantity((u.deg, u.pix), '36 arcsec" or "6 pix', "non-negative"), AS_TEXT]
 SolidAngle = Annotated[u.Quantity, quantity((u.sr,), "469 arcsec2"), AS_TEXT]
+Frequency = Annotated[u.Quantity, quantity((u.Hz,), "230 GHz"), AS_TEXT]
 Flux = Annotated[u.Quantity, quantity(FLUXES, "3 mJy"), AS_TEXT]
 Level = Annotated[u.Quantity, quantity(LEVELS, "1 mJy/beam"), AS_TEXT]
 Amplitude = Annotated[u.Quantity, quantity((*LEVELS, u.one), "1 mJy/beam", "any"), AS_TEXT]

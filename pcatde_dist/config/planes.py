@@ -1,7 +1,8 @@
-"""Where an image comes from: a plane of a file, or an array in memory."""
+"""Where an image or a table comes from: a file, or memory."""
 
 import hashlib
 import os
+import pickle
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ import numpy as np
 from astropy import units as u
 from pydantic import BeforeValidator, PlainSerializer, PlainValidator, ValidationInfo
 
+from pcatde_dist.config import wcs_header
 from pcatde_dist.config.fields import as_list, quantity
 from pcatde_dist.config.units import LEVELS, format_quantity
 
@@ -19,7 +21,7 @@ from pcatde_dist.config.units import LEVELS, format_quantity
 @dataclass(frozen=True)
 class FilePlane:
     path: Path
-    extension: str | None = None  # a name or a number; None finds the plane by its usual names
+    extension: str | None = None  # as "SCI", "SCI,2" or "4"; None finds the plane by its usual names
 
     def __str__(self) -> str:
         return str(self.path) if self.extension is None else f"{self.path}[{self.extension}]"
@@ -33,6 +35,17 @@ class ArrayPlane:
     values: Any = field(default=None, compare=False, repr=False)
     unit: Any = field(default=None, compare=False, repr=False)
     header: Any = field(default=None, compare=False, repr=False)  # a Header or a WCS
+
+    def __str__(self) -> str:
+        return self.label
+
+
+@dataclass(frozen=True)
+class TableInMemory:
+    """Dumped settings keep only the label."""
+
+    label: str
+    table: Any = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
         return self.label
@@ -81,6 +94,25 @@ def _array_plane(given: Any) -> ArrayPlane:
     return ArrayPlane(label, values, getattr(given, "unit", None), header)
 
 
+def _table(given: Any, info: ValidationInfo) -> Path | TableInMemory:
+    if isinstance(given, TableInMemory):
+        return given
+    if isinstance(given, str | Path):
+        return (
+            TableInMemory(str(given))
+            if str(given).startswith(("<table ", "<array "))
+            else resolve_path(given, info)
+        )
+    from astropy.coordinates import SkyCoord
+    from astropy.table import Table
+
+    if not isinstance(given, Table | SkyCoord):
+        raise ValueError("must be a file name, an astropy Table or a SkyCoord")
+    table = Table({"position": given.reshape(-1)}) if isinstance(given, SkyCoord) else given.copy()
+    digest = hashlib.sha256(pickle.dumps(table)).hexdigest()[:12]
+    return TableInMemory(f"<table of {len(table)} rows {digest}>", table)
+
+
 def _plane_or_level(given: Any, info: ValidationInfo) -> FilePlane | ArrayPlane | u.Quantity:
     is_text_level = isinstance(given, str) and re.fullmatch(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?[^.]*", given)
     if is_text_level or isinstance(given, int | float) or (isinstance(given, u.Quantity) and given.isscalar):
@@ -93,7 +125,7 @@ def _dump(value: Any) -> str:
 
 
 def _header_text(given: Any) -> str:
-    header = given.to_header(relax=True) if hasattr(given, "to_header") else given
+    header = wcs_header.to_header(given) if hasattr(given, "to_header") else given
     text = header.tostring(padding=False) if hasattr(header, "cards") else header
     if not isinstance(text, str):
         raise ValueError("must be an astropy WCS or Header")
@@ -103,6 +135,7 @@ def _header_text(given: Any) -> str:
 _AS_TEXT = PlainSerializer(_dump, return_type=str)
 
 File = Annotated[Path, PlainValidator(resolve_path), _AS_TEXT]
+TableSource = Annotated[Path | TableInMemory, PlainValidator(_table), _AS_TEXT]
 Plane = Annotated[FilePlane | ArrayPlane, PlainValidator(_plane), _AS_TEXT]
 Planes = Annotated[tuple[Plane, ...], BeforeValidator(as_list)]
 PlaneOrLevel = Annotated[FilePlane | ArrayPlane | u.Quantity, PlainValidator(_plane_or_level), _AS_TEXT]

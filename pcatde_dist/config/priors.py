@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from pcatde_dist.config.fields import Distance, Flux, Integer, Level, Number, Section, as_list
 from pcatde_dist.config.limits import MAX_BREAKS, MAX_FOURIER_ORDER
-from pcatde_dist.config.planes import File
+from pcatde_dist.config.planes import TableSource
 
 
 def _slopes(given: Any) -> float | tuple[float, ...] | None:
@@ -56,7 +56,7 @@ class FourierSettings(Section):
 
 
 class KnownSettings(Section):
-    table: File
+    table: TableSource
     position_error: Distance | None = None  # for the rows that give none
     flux_unit: str | None = None  # for the columns that state none
     complete: bool = False

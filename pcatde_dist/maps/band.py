@@ -43,11 +43,15 @@ class Band:
     wcs: str | None = None  # a FITS header
     pixel_size: float | None = None  # arcsec
     solid_angle: float | None = None  # arcsec2 a beam, which converts levels to MJy/sr
-    flux_unit: str = "mJy"  # "adu" for maps in counts
+    flux_unit: str = "mJy"  # "adu" or "ct / s" for maps in counts
 
     @property
     def level_unit(self) -> str:
         return "mJy/beam" if self.flux_unit == "mJy" else self.flux_unit
+
+    @property
+    def per_flux_unit(self) -> str:
+        return "s ct-1" if self.flux_unit == "ct / s" else f"{self.flux_unit}-1"
 
     @property
     def usable(self) -> Bools:

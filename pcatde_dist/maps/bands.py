@@ -7,15 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from astropy import units as u
 
+from pcatde_dist.arrays import Bools
 from pcatde_dist.config.bands import BandSettings
 from pcatde_dist.config.limits import MAX_MARGIN, MAX_PIXELS, MAX_TOTAL_PIXELS
 from pcatde_dist.config.settings import Settings
+from pcatde_dist.config.units import flux_unit_of
 from pcatde_dist.errors import InputError
 from pcatde_dist.maps.band import Band
 from pcatde_dist.maps.calibration import Calibration
 from pcatde_dist.maps.grid import Grid
 from pcatde_dist.maps.instruments import Channel, channel_from_name
-from pcatde_dist.maps.layers import MapFiles
+from pcatde_dist.maps.map_files import MapFiles
 from pcatde_dist.maps.reader import BandReader
 from pcatde_dist.maps.registration import fit_mapping
 
@@ -28,6 +30,7 @@ class LoadedBand(NamedTuple):
     channel: Channel | None  # by its header or its name
     settings: BandSettings  # with what was understood filled in
     notes: list[str]
+    saturated: Bools  # not usable, though a source is known to lie there
 
 
 class LoadedBands(NamedTuple):
@@ -39,7 +42,8 @@ def load_bands(settings: Settings) -> LoadedBands:
     if not settings.bands:
         hint = "make its maps with `pcatde mock`" if settings.mock else "give at least one [[bands]] section"
         raise InputError(f"the config has no bands; {hint}")
-    with MapFiles() as files:
+    file_warnings: list[str] = []
+    with MapFiles(file_warnings) as files:
         readers = [BandReader(band, index, files) for index, band in enumerate(settings.bands)]
         _check_together(readers)
         grids = [_cut(reader, readers[0], settings) for reader in readers]
@@ -65,8 +69,11 @@ def load_bands(settings: Settings) -> LoadedBands:
                 )
             channel = reader.channel or channel_from_name(reader.name)
             filled = reader.settings.model_copy(update=reader.filled)
+            notes, file_warnings[:] = reader.notes + file_warnings, []
             loaded.append(
-                LoadedBand(band, grid, reader.grid, each.calibration, channel, filled, reader.notes)
+                LoadedBand(
+                    band, grid, reader.grid, each.calibration, channel, filled, notes, reader.saturated
+                )
             )
     return LoadedBands(loaded, margin)
 
@@ -96,8 +103,8 @@ def _check_together(readers: list[BandReader]) -> None:
     for index, reader in enumerate(readers[1:], 1):
         if reader.name.lower() in (other.name.lower() for other in readers[:index]):
             raise InputError(f"two bands are called {reader.name!r}; set {reader.key}.name")
-        if reader.unit.is_equivalent(u.adu) != first.unit.is_equivalent(u.adu):
-            raise InputError(f"{reader.key}.unit: bands in counts and bands in Jy cannot be fitted together")
+        if (own := flux_unit_of(reader.unit)) != (wanted := flux_unit_of(first.unit)):
+            raise InputError(f"{reader.key}.unit: bands in {own} and in {wanted} cannot be fitted together")
         has_wcs = {each.grid.wcs is not None for each in (first, reader)}
         if has_wcs != {True} and (len(has_wcs) > 1 or reader.grid.shape != first.grid.shape):
             bare = reader if reader.grid.wcs is None else first

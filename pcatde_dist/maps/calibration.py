@@ -4,24 +4,28 @@ from typing import NamedTuple
 
 from astropy import units as u
 
-from pcatde_dist.config.units import LEVELS, is_one_of
+from pcatde_dist.config.units import COUNTS, K_CMB, LEVELS, TEMPERATURES, flux_unit_of, is_one_of
 from pcatde_dist.errors import InputError
 from pcatde_dist.maps.layers import Layer
+
+CMB_TEMPERATURE = 2.7255 * u.K  # Fixsen 2009
 
 
 class Calibration(NamedTuple):
     key: str  # the band's, for messages
-    in_counts: bool
+    flux_unit: u.UnitBase  # mJy, or one of COUNTS
     beam_pixels: float  # the solid angle, in pixels
     solid_angle: float | None  # and in arcsec2
+    frequency: u.Quantity | None = None
 
     def factor(self, unit: u.UnitBase, key: str) -> float:
-        """What turns a level in `unit` into mJy/beam, or into adu for a map in counts."""
-        if self.in_counts != unit.is_equivalent(u.adu) or not is_one_of(unit, LEVELS):
-            wanted = "adu" if self.in_counts else "a unit like mJy/beam, MJy/sr or Jy/pixel"
+        """What turns a level in `unit` into mJy/beam, or for a map in counts into its own unit."""
+        in_counts = self.flux_unit in COUNTS
+        if flux_unit_of(unit) != self.flux_unit or not is_one_of(unit, LEVELS):
+            wanted = self.flux_unit if in_counts else "a unit like mJy/beam, MJy/sr or Jy/pixel"
             raise InputError(f"{key}: is in {unit}, but this band needs {wanted}")
-        if self.in_counts:
-            return float(unit.to(u.adu))
+        if in_counts:
+            return float(unit.to(self.flux_unit))
         if unit.is_equivalent(u.mJy / u.beam):
             return float(unit.to(u.mJy / u.beam))
         if unit.is_equivalent(u.mJy / u.pix):
@@ -30,10 +34,22 @@ class Calibration(NamedTuple):
             raise InputError(
                 f"{key}: {unit} needs a pixel scale, and there is no WCS; set {self.key}.pixel_size"
             )
-        return float(unit.to(u.mJy / u.arcsec**2)) * self.solid_angle
+        brightness = self._brightness(unit, key) if is_one_of(unit, TEMPERATURES) else 1 * unit
+        return float(brightness.to_value(u.mJy / u.arcsec**2)) * self.solid_angle
 
     def level(self, quantity: u.Quantity, key: str) -> float:
         return float(quantity.value) * self.factor(quantity.unit, key)
+
+    def _brightness(self, unit: u.UnitBase, key: str) -> u.Quantity:
+        if self.frequency is None:
+            raise InputError(
+                f'{key}: {unit} needs a frequency; set {self.key}.frequency, as in "230 GHz". Plain K is a '
+                f'Rayleigh-Jeans temperature, so for a CMB map also set {self.key}.unit, as in "uK_CMB"'
+            )
+        if unit.is_equivalent(K_CMB):
+            law = u.thermodynamic_temperature(self.frequency, CMB_TEMPERATURE)
+            return (unit.to(K_CMB) * u.K).to(u.MJy / u.sr, law)
+        return (1 * unit).to(u.MJy / u.sr, u.brightness_temperature(self.frequency))
 
 
 def image_unit(layer: Layer, given: u.UnitBase | None, key: str) -> u.UnitBase:
@@ -53,5 +69,5 @@ def image_unit(layer: Layer, given: u.UnitBase | None, key: str) -> u.UnitBase:
     cause = f"its units {said} conflict" if found[1:] else f"its unit {said} is unclear" if found else ""
     raise InputError(
         f"{layer.label}: {cause or 'it has no unit'}; "
-        f'set {key}.unit to "Jy/beam", "mJy/beam", "MJy/sr", "Jy/pixel" or "adu"'
+        f'set {key}.unit to "Jy/beam", "mJy/beam", "MJy/sr", "Jy/pixel", "K", "K_CMB", "adu" or "adu/s"'
     )

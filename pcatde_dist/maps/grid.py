@@ -2,6 +2,7 @@
 
 import re
 import warnings
+import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,9 +11,10 @@ import numpy as np
 from astropy import units as u
 from astropy.coordinates import SkyCoord
 from astropy.io import fits
-from astropy.wcs import WCS, Sip
+from astropy.wcs import PRJ_ZENITHAL, WCS, DistortionLookupTable, Sip
 
 from pcatde_dist.arrays import Floats
+from pcatde_dist.config import wcs_header
 from pcatde_dist.config.bands import RegionSettings
 from pcatde_dist.config.position import Point
 from pcatde_dist.errors import InputError
@@ -20,6 +22,7 @@ from pcatde_dist.maps.band import Band
 from pcatde_dist.maps.layers import Layer, Window
 
 SAME_GRID_WITHIN = 0.02  # pixels
+PLATE_SOLUTION = "AMDX1"  # a card of the Digitized Sky Survey's, which needs no others of a WCS
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,8 @@ class Grid:
 
     @classmethod
     def of_layer(cls, layer: Layer) -> "Grid":
-        found = (read_wcs(header, layer.label) for header in layer.headers)
+        hdus = layer.file.hdus if layer.file else None
+        found = (read_wcs(header, layer.label, hdus) for header in layer.headers)
         return cls(layer.shape, next((wcs for wcs in found if wcs is not None), None))
 
     @classmethod
@@ -51,7 +55,16 @@ class Grid:
 
     @property
     def header(self) -> str | None:
-        return None if self.wcs is None else str(self.wcs.to_header(relax=True).tostring())
+        return None if self.wcs is None else str(wcs_header.to_header(self.wcs).tostring())
+
+    @property
+    def projection(self) -> str | None:
+        """Such as "SIN", which also stands for the older NCP."""
+        return None if self.wcs is None else str(self.wcs.wcs.cel.prj.code)
+
+    @property
+    def is_zenithal(self) -> bool:
+        return self.wcs is not None and self.wcs.wcs.cel.prj.category == PRJ_ZENITHAL
 
     @cached_property
     def pixel_size(self) -> float | None:
@@ -92,10 +105,18 @@ class Grid:
             return point.first - self.origin[1], point.second - self.origin[0]
         if self.wcs is None:
             raise InputError(f'{key}: the map has no WCS; give this as "X Y pix"')
-        x, y = self.wcs.world_to_pixel(SkyCoord(point.first, point.second, unit="deg", frame=point.frame))
+        x, y = self.pixels_of(SkyCoord(point.first, point.second, unit="deg", frame=point.frame))
         if not np.isfinite(x + y):
             raise InputError(f"{key}: {point} is far outside the map")
         return float(x), float(y)
+
+    def pixels_of(self, places: SkyCoord) -> tuple[Floats, Floats]:
+        """NaN where there is none. Far outside the frame, undoing a distortion can land anywhere."""
+        assert self.wcs is not None and self.pixel_size is not None
+        with warnings.catch_warnings(action="ignore"):
+            x, y = self.wcs.world_to_pixel(places)
+            missed = self.wcs.pixel_to_world(x, y).separation(places).arcsec > 0.1 * self.pixel_size
+        return np.where(missed, np.nan, x), np.where(missed, np.nan, y)
 
     def to(self, other: "Grid", x: Any, y: Any) -> tuple[Floats, Floats]:
         """These pixel coordinates on the other grid. Files with no WCS share one grid."""
@@ -132,6 +153,15 @@ class Grid:
     def padded(self, border: int) -> "Grid":
         return self._moved(-border, -border, tuple(side + 2 * border for side in self.shape))
 
+    def at_tangent_point(self) -> "Grid":
+        """One pixel, on the reference point."""
+        assert self.wcs is not None
+        column, row = self.wcs.wcs.crpix - 1
+        wcs = _shifted(self.wcs, column, row)
+        if abs(wcs.wcs.crval[wcs.wcs.lat]) > 90 - 1e-6:  # a pole has no north, so the axes stand for it
+            wcs.wcs.crval, wcs.wcs.lonpole, wcs.wcs.latpole = (0, 0), 180, 0
+        return Grid((1, 1), wcs)
+
     def cutout(self, region: RegionSettings, reference: "Grid") -> "Grid | None":
         """A region given in pixels is in those of the reference band's file."""
         center = reference.locate(region.center, "region.center")
@@ -151,32 +181,43 @@ class Grid:
         return replace(self, shape=shape, wcs=wcs, origin=(self.origin[0] + row, self.origin[1] + column))
 
 
-def read_wcs(header: fits.Header, label: str) -> WCS | None:
-    """The two sky axes, or None where the header has none."""
-    if not any(key in header for key in ("CTYPE1", "CTYPE2")):
+def read_wcs(header: fits.Header, label: str, hdus: fits.HDUList | None = None) -> WCS | None:
+    """The two sky axes, or None where the header has none. `hdus` holds any distortion tables."""
+    if not any(key in header for key in ("CTYPE1", "CTYPE2", PLATE_SOLUTION)):
         return None
     try:
         with warnings.catch_warnings(action="ignore"):
             header = header.copy()
             for key in {"CUNIT1", "CUNIT2"} & set(header):
                 header[key] = re.sub("^deg.*", "deg", str(header[key]).lower())
-            wcs = WCS(header, naxis=2)
+            # wcslib needs this card before a plate solution, and fails on it anywhere else.
+            plate = header.pop("PLATEID", "none")
+            if PLATE_SOLUTION in header:
+                header.insert(0, ("PLATEID", str(plate)))
+            tables = wcs_header.unpack_tables(header) or hdus
+            wcs = WCS(header, tables, naxis=2)
             if not wcs.has_celestial:
                 return None
-            if not any(key in header for key in ("CDELT1", "CD1_1", "CD1_2", "PC1_1", "PC1_2")):
+            if not any(
+                key in header for key in ("CDELT1", "CD1_1", "CD1_2", "PC1_1", "PC1_2", PLATE_SOLUTION)
+            ):
                 raise ValueError("it has no pixel scale")
             wcs.pixel_shape = None
             # astropy would take ecliptic axes for equatorial ones.
             if wcs.wcs.lngtyp not in ("RA", "GLON") or not isinstance(wcs.pixel_to_world(0, 0), SkyCoord):
                 raise ValueError("its frame is not equatorial or Galactic; reproject the map")
-    except (ValueError, KeyError, MemoryError, RuntimeError, fits.VerifyError) as error:
+    except (ValueError, KeyError, MemoryError, RuntimeError, zlib.error, fits.VerifyError) as error:
         raise InputError(f"{label}: cannot use its WCS: {str(error).strip().splitlines()[-1]}") from None
     return wcs
 
 
-def _shifted(wcs: WCS, columns: int, rows: int) -> WCS:
+def _shifted(wcs: WCS, columns: float, rows: float) -> WCS:
     moved = wcs.deepcopy()
     moved.wcs.crpix = wcs.wcs.crpix - (columns, rows)
     if (sip := wcs.sip) is not None:
         moved.sip = Sip(sip.a, sip.b, sip.ap, sip.bp, sip.crpix - (columns, rows))
+    for name in wcs_header.TABLES:
+        if (table := getattr(wcs, name)) is not None:
+            origin = tuple(table.crval - (columns, rows))
+            setattr(moved, name, DistortionLookupTable(table.data, table.crpix, origin, table.cdelt))
     return moved

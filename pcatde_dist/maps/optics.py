@@ -9,13 +9,16 @@ from astropy import units as u
 from pcatde_dist.arrays import Floats
 from pcatde_dist.config.bands import BandSettings
 from pcatde_dist.config.limits import BEAM_WIDTHS
+from pcatde_dist.config.units import COUNTS, K_CMB, TEMPERATURES, flux_unit_of, is_one_of
 from pcatde_dist.errors import InputError
 from pcatde_dist.maps.beam import FWHM_PER_SIGMA, Beam, GaussianBeam
 from pcatde_dist.maps.calibration import Calibration
 from pcatde_dist.maps.grid import Grid
 from pcatde_dist.maps.instruments import Channel
-from pcatde_dist.maps.layers import Layer, MapFiles
+from pcatde_dist.maps.layers import Layer
+from pcatde_dist.maps.map_files import MapFiles
 from pcatde_dist.maps.psf import read_psf
+from pcatde_dist.maps.radio import observed_frequency, restoring_beam
 
 
 class Optics(NamedTuple):
@@ -31,12 +34,13 @@ def find_optics(
     image: Layer,
     grid: Grid,
     channel: Channel | None,
-    in_counts: bool,
+    unit: u.UnitBase,
     files: MapFiles,
 ) -> Optics:
     beam: Beam
+    in_counts = is_one_of(unit, COUNTS)
     if settings.psf is not None:
-        layer = files.layer(settings.psf, "psf")
+        layer = files.layer(settings.psf, "psf", image)
         beam, filled, description = read_psf(layer, settings, key, grid, channel, in_counts)
     else:
         beam, filled, description = _gaussian(settings, key, image, grid, channel)
@@ -45,7 +49,7 @@ def find_optics(
         if in_counts:
             beam = replace(beam, peak=1 / beam.integral)
     if in_counts:
-        return Optics(beam, Calibration(key, True, 1.0, None), filled, description)
+        return Optics(beam, Calibration(key, flux_unit_of(unit), 1.0, None), filled, description)
 
     pixel = grid.pixel_size
     solid_angle, origin = None if pixel is None else beam.integral * pixel**2, "the beam's integral"
@@ -55,19 +59,19 @@ def find_optics(
         solid_angle, origin = channel.solid_angle, "SPIRE's measured one"
         filled["solid_angle"] = solid_angle * u.arcsec**2
     if solid_angle is None:
-        return Optics(beam, Calibration(key, False, beam.integral, None), filled, description)
-    if pixel is None and image_needs_pixel_area(image, settings):
+        return Optics(beam, Calibration(key, u.mJy, beam.integral, None), filled, description)
+    if pixel is None and unit.is_equivalent(u.mJy / u.pix):
         raise InputError(f"{image.label}: its unit needs a pixel scale; set {key}.pixel_size")
     beam_pixels = solid_angle / pixel**2 if pixel else beam.integral
     if settings.solid_angle is not None and not 0.1 < beam_pixels / beam.integral < 10:
         raise InputError(f"{key}.solid_angle: over ten times off the beam's integral; check its unit")
     description += f"; solid angle {solid_angle:.5g} arcsec2 ({origin})"
-    return Optics(beam, Calibration(key, False, beam_pixels, solid_angle), filled, description)
-
-
-def image_needs_pixel_area(image: Layer, settings: BandSettings) -> bool:
-    units = [settings.unit] if settings.unit else image.units()
-    return any(not isinstance(unit, str) and unit.is_equivalent(u.mJy / u.pix) for unit in units)
+    frequency = observed_frequency(image) if settings.frequency is None else settings.frequency
+    if frequency is not None and is_one_of(unit, TEMPERATURES):
+        filled["frequency"] = frequency
+        law = "CMB" if unit.is_equivalent(K_CMB) else "Rayleigh-Jeans"
+        description += f"; {law} temperatures at {frequency.to(u.GHz):.6g}"
+    return Optics(beam, Calibration(key, u.mJy, beam_pixels, solid_angle, frequency), filled, description)
 
 
 def check_width(fwhm: float, key: str) -> None:
@@ -89,10 +93,9 @@ def _gaussian(
     settings: BandSettings, key: str, image: Layer, grid: Grid, channel: Channel | None
 ) -> tuple[GaussianBeam, dict[str, Any], str]:
     widths, angle, origin = settings.fwhm, settings.angle, "given"
-    if widths is None and (major := image.number("BMAJ")):
-        minor, origin = image.number("BMIN") or major, "from the header"
-        widths = tuple(round(width * 3600, 6) * u.arcsec for width in dict.fromkeys((major, minor)))
-        angle = (image.number("BPA") or 0.0) * u.deg if widths[1:] else None
+    if widths is None and (stated := restoring_beam(image)):
+        widths = tuple(round(width * 3600, 6) * u.arcsec for width in dict.fromkeys(stated[:2]))
+        angle, origin = stated.angle * u.deg if widths[1:] else None, f"from {stated.origin}"
     elif widths is None and channel:
         widths, origin = (channel.fwhm * u.arcsec,), f"SPIRE {channel.name}"
     if widths is None:
@@ -100,6 +103,9 @@ def _gaussian(
             f'{image.label}: its beam is unknown; set {key}.fwhm, as in "18 arcsec", or {key}.psf'
         )
 
+    # An imager restores with one Gaussian in pixels, whose sizes and angle are those at the phase centre.
+    if grid.projection == "SIN" or (widths[1:] and grid.is_zenithal):
+        grid = grid.at_tangent_point()
     sigmas = [grid.pixels(width, f"{key}.fwhm") / FWHM_PER_SIGMA for width in widths]
     axes = ellipse_axes(sigmas[0], sigmas[-1], 0.0 if angle is None else angle.to_value(u.rad))
     if widths[1:] or not widths[0].unit.is_equivalent(u.pix):

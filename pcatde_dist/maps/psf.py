@@ -38,7 +38,10 @@ def read_psf(
     peak_at, peak = _find_peak(image, width)
     middle = _stated_center(layer)
     off_center = float(np.hypot(*(peak_at - middle)))
-    center = settings.psf_center or ("peak" if channel or off_center > OFF_CENTER * width else "middle")
+    # An even side has no middle sample, and many programs then put the source on the next one.
+    on_sample = (middle % 1 == 0.5) & (np.abs(peak_at - middle) > 0.25) & (layer.number("CRPIX1") is None)
+    by_peak = channel or off_center > OFF_CENTER * width or on_sample.any()
+    center = settings.psf_center or ("peak" if by_peak else "middle")
     # SPIRE's beams are measured on the sky, and its maps average the sky over each pixel.
     integrate = channel is not None if settings.psf_integrate is None else settings.psf_integrate
     image = image / peak
@@ -99,19 +102,29 @@ def _sampling(layer: Layer, settings: BandSettings, key: str, grid: Grid) -> Flo
 
 
 def _header_pixel_size(layer: Layer, own: Grid, grid: Grid, key: str) -> u.Quantity:
-    if oversampling := layer.number("OVERSAMP"):
-        return u.pix / abs(oversampling)
-    if own.pixel_size:
-        return own.pixel_size * u.arcsec
-    if scale := layer.number("PIXSCALE", "PIXELSCL", "PIXSIZE", "SECPIX"):
-        # The card comes in degrees or in arcsec. Those are 3600 times apart, so only one can suit the map.
-        return abs(scale) * (u.deg if abs(scale) < (grid.pixel_size or 0) / 300 else u.arcsec)
-    if step := layer.number("CDELT2", "CD2_2"):
-        return abs(step) * (u.arcsec if "sec" in str(layer.card("CUNIT2")) else u.deg)
+    """OVERSAMP counts from the detector's pixels, which a mosaic's need not be, so an angle comes first."""
+    oversampling, angle = abs(layer.number("OVERSAMP") or 0), _header_angle(layer, own, grid)
+    if oversampling and (angle is None or grid.pixel_size is None):
+        return u.pix / oversampling
+    if oversampling > 1 and abs(grid.pixels(angle, key) - 1) < 0.02 and not layer.number("PIXELSCL"):
+        return u.pix / oversampling  # the angle is the map's own, from a copied header
+    if angle is not None:
+        return angle
     raise InputError(
         f'{layer.label}: its sampling is unknown; set {key}.psf_pixel_size, as in "1 arcsec", '
         'or "1 pix" where it is the map\'s, or "0.2 pix" for five times finer'
     )
+
+
+def _header_angle(layer: Layer, own: Grid, grid: Grid) -> u.Quantity | None:
+    if own.pixel_size:
+        return own.pixel_size * u.arcsec
+    if scale := layer.number("PIXELSCL", "PIXSCALE", "PIXSIZE", "SECPIX"):
+        # The card comes in degrees or in arcsec. Those are 3600 times apart, so only one can suit the map.
+        return abs(scale) * (u.deg if abs(scale) < (grid.pixel_size or 0) / 300 else u.arcsec)
+    if (step := layer.number("CDELT2", "CD2_2")) and not layer.number("OVERSAMP"):  # else it may be in pixels
+        return abs(step) * (u.arcsec if "sec" in str(layer.card("CUNIT2")) else u.deg)
+    return None
 
 
 def _stated_center(layer: Layer) -> Floats:

@@ -17,14 +17,18 @@ from pcatde_dist.errors import InputError
 from pcatde_dist.maps import masks, noise
 from pcatde_dist.maps.band import Band
 from pcatde_dist.maps.beam import ImageBeam
-from pcatde_dist.maps.calibration import image_unit
+from pcatde_dist.maps.calibration import Calibration, image_unit
 from pcatde_dist.maps.grid import Grid, read_wcs
 from pcatde_dist.maps.instruments import channel_from_header, channel_from_name
-from pcatde_dist.maps.layers import Layer, MapFiles
+from pcatde_dist.maps.layers import Layer
+from pcatde_dist.maps.map_files import MapFiles
 from pcatde_dist.maps.optics import Optics, find_optics
 from pcatde_dist.maps.psf import trim_wings
+from pcatde_dist.maps.quality import QualityBits, require_bit_names
+from pcatde_dist.maps.radio import restoring_beam
 
 _TRIM_AT = 0.05  # of an error, under the brightest peak
+_NEARLY = 1 - 1e-6  # a clipped pixel may have been rounded down to single precision
 _SCATTER_MISMATCH = 5
 _PLAUSIBLE_ERRORS = (1e-12, 1e12)  # their inverse squares must fit single precision
 
@@ -49,23 +53,24 @@ class BandReader:
         )
         self.channel = channel_from_header(self.image)
         # A name alone says SPIRE only where nothing else gives the beam, since mocks borrow the names.
-        if not (self.channel or settings.fwhm or settings.psf or self.image.card("BMAJ")):
+        if not (self.channel or settings.fwhm or settings.psf or restoring_beam(self.image)):
             self.channel = channel_from_name(settings.name or stem)
         fallback = re.sub(r"[^\w+-]", "_", stem, flags=re.ASCII)[-40:].lstrip("+-")
         self.name = settings.name or (self.channel.name if self.channel else fallback or f"band{index}")
 
     def optics(self, grid: Grid) -> Optics:
-        in_counts = self.unit.is_equivalent(u.adu)
-        return find_optics(self.settings, self.key, self.image, grid, self.channel, in_counts, self.files)
+        return find_optics(self.settings, self.key, self.image, grid, self.channel, self.unit, self.files)
 
     def read(self, grid: Grid, optics: Optics) -> Band:
         rows, columns = grid.shape
         calibration = optics.calibration
-        image = np.zeros(grid.shape)
+        image, self.saturated = np.zeros(grid.shape), np.zeros(grid.shape, bool)
         for layer in self.layers:
             unit = image_unit(layer, self.settings.unit if layer.units() else self.unit, self.key)
+            values, factor = self._values(layer, grid), calibration.factor(unit, layer.label)
             with np.errstate(over="ignore", invalid="ignore"):
-                image += self._values(layer, grid) * calibration.factor(unit, layer.label)
+                image += values * factor
+            self.saturated |= values >= _NEARLY * self._saturation(layer, calibration, factor)
         image[~np.isfinite(image)] = np.nan
         planes = " + ".join(layer.label for layer in self.layers)
         scale = f" of {grid.pixel_size:.4g} arcsec" if grid.pixel_size else ", no WCS"
@@ -73,6 +78,11 @@ class BandReader:
         self.notes.append(f"beam: {optics.description}")
         self._require(image, "has no finite value")
 
+        if np.count_nonzero(self.saturated) > np.count_nonzero(np.isfinite(image)) / 2:
+            raise InputError(
+                f"{self.image.label}: most of it is over its level of saturation; set {self.key}.saturation"
+            )
+        self._drop(image, self.saturated, "saturated")
         if self.settings.blank_zeros:
             self._drop(image, masks.blank_zeros(image), "blank zeros")
             self._require(
@@ -104,7 +114,7 @@ class BandReader:
             wcs=grid.header,
             pixel_size=grid.pixel_size,
             solid_angle=calibration.solid_angle,
-            flux_unit="adu" if calibration.in_counts else "mJy",
+            flux_unit=str(calibration.flux_unit),
         )
 
     def _find_grid(self) -> Grid:
@@ -135,9 +145,16 @@ class BandReader:
             raise InputError(f"{layer.label}: its WCS is not that of {self.image.label}")
         return layer.read(grid.window)
 
+    def _saturation(self, layer: Layer, calibration: Calibration, factor: float) -> float:
+        """In the layer's own unit; NaN where there is none."""
+        if self.settings.saturation is not None:
+            return calibration.level(self.settings.saturation, f"{self.key}.saturation") / factor
+        stated = layer.number("SATURATE", "SATLEVEL")
+        return stated if stated and stated > 0 else np.nan
+
     def _companion(self, role: str) -> Layer | None:
         given = getattr(self.settings, role)
-        return self.image.sibling(role) if given is None else self.files.layer(given, role)
+        return self.image.sibling(role) if given is None else self.files.layer(given, role, self.image)
 
     def _apply_masks(self, image: Floats, grid: Grid) -> None:
         own = self.image.sibling("mask")
@@ -146,14 +163,20 @@ class BandReader:
         for plane in self.settings.mask or ():
             if isinstance(plane, FilePlane) and plane.path.suffix.lower() in (".reg", ".ds9"):
                 self._drop(image, masks.region_mask(plane.path, grid, self.image), str(plane))
-            elif (layer := self.files.layer(plane, "mask")).label != getattr(own, "label", None):
+            elif (layer := self.files.layer(plane, "mask", self.image)).label != getattr(own, "label", None):
                 layers.append(layer)
+        require_bit_names(self.settings.mask_ignores, layers, self.key)
         for layer in layers:
             is_given = layer is not own or len(layers) == 1
             keeps = (is_given and self.settings.mask_keeps) or masks.mask_keeps(layer, self.image, self.key)
             values = self._values(layer, grid)
-            bad = np.isnan(values) | ((values != 0) if keeps == "zero" else (values == 0))
-            self._drop(image, bad, f"{layer.label}, which keeps {keeps} pixels")
+            bad, reason = values == 0, f"which keeps {keeps} pixels"
+            if keeps == "zero":
+                bits = QualityBits(layer, self.settings.mask_ignores)
+                bad = bits.bad(values)
+                self.saturated |= bits.saturated(values)
+                reason = f"by its bits {bits.describe(values)}" if bits.is_selective else reason
+            self._drop(image, bad | np.isnan(values), f"{layer.label}, {reason}")
         self._require(image, f"is wholly masked; check {self.key}.mask and {self.key}.mask_keeps")
 
     def _errors(self, image: Floats, grid: Grid, optics: Optics) -> Floats:

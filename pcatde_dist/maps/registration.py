@@ -7,20 +7,24 @@ from numpy.polynomial.polynomial import polyvander2d
 from pcatde_dist.arrays import Floats
 from pcatde_dist.errors import InputError
 from pcatde_dist.maps.band import PixelMapping
-from pcatde_dist.maps.grid import Grid
+from pcatde_dist.maps.grid import SAME_GRID_WITHIN, Grid
 
 TOLERANCE = 1e-3  # pixels
 MAX_DEGREE = 7
 
 
 def fit_mapping(source: Grid, target: Grid, border: float, label: str) -> PixelMapping:
-    """The lowest degree that holds over the source's frame and `border` pixels past it."""
+    """The lowest degree that holds over the source's frame and `border` pixels past it.
+
+    No polynomial follows the kinks of a distortion table, so the best one may miss by a little more.
+    """
     x, y = source.lattice(border, count=21)
     wanted = np.column_stack(source.to(target, x, y))
     if np.isfinite(wanted).all():
         for degree in range(1, MAX_DEGREE + 1):
             mapping = _fit(x, y, wanted, degree)
-            if np.abs(np.column_stack(mapping(x, y)) - wanted).max() < TOLERANCE:
+            miss = np.abs(np.column_stack(mapping(x, y)) - wanted).max()
+            if miss < (TOLERANCE if degree < MAX_DEGREE else SAME_GRID_WITHIN):
                 return mapping
     raise InputError(f"{label}: its projection bends too much against the first band's; cut out a [region]")
 

@@ -1,8 +1,9 @@
-"""Tables that users bring: FITS, VOTable, ECSV, CSV or plain columns."""
+"""A user's table: its columns by name, however that is spelt, and its cells as numbers or text."""
 
 import re
-import warnings
+from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from astropy import units as u
@@ -10,77 +11,150 @@ from astropy.coordinates import SkyCoord
 from astropy.table import Table
 
 from pcatde_dist.arrays import Floats
-from pcatde_dist.config.units import parse_unit
+from pcatde_dist.config.planes import TableInMemory
+from pcatde_dist.config.units import is_unit, parse_unit
 from pcatde_dist.errors import InputError
-from pcatde_dist.maps.grid import Grid
+from pcatde_dist.maps.table_files import read_table_file
 
-_FORMATS = {".fits": "fits", ".fit": "fits", ".gz": "fits", ".vot": "votable", ".xml": "votable"}
-_AS_TEXT = {"[iI][dD]": str, "[nN][aA][mM][eE]": str}  # so that "007" stays "007"
+_BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
+_UNIT_AT_END = re.compile(r"[\s_](deg|degrees|rad|arcmin|arcsec|mas|pix|[mun]?Jy|adu)$", re.IGNORECASE)
+_BLANKS = ("", "nan", "null", "none", "na", "n/a", "-", "--")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
-def read_table(path: Path) -> Table:
-    """With its column names in lower case."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            form = _FORMATS.get(path.suffix.lower())
-            table = (
-                Table.read(path, format=form)
-                if form
-                else Table.read(_lines(path), format="ascii", converters=_AS_TEXT)
+def split_name(name: str) -> tuple[str, str]:
+    """A column's key and the unit in its name: "Position Error (arcsec)" has position_error and arcsec."""
+    unit = ""
+    if found := next(
+        (each for each in _BRACKETS.finditer(name) if is_unit(each[1])), _UNIT_AT_END.search(name)
+    ):
+        name, unit = name[: found.start()] + name[found.end() :], found[1]
+    spelt = name.strip().lower().replace("r.a", "ra")
+    return re.sub(r"[\s_.()\[\]]+|(?<=\w)-(?=\w)", "_", spelt).rstrip("_"), unit
+
+
+class UserTable:
+    """`has_columns` says whether a set of keys is that of the wanted table, which finds a text's header."""
+
+    def __init__(
+        self,
+        source: Path | TableInMemory,
+        has_columns: Callable[[Collection[str]], bool],
+        notes: list[str] | None = None,
+    ) -> None:
+        self.label, self.notes = str(source), [] if notes is None else notes
+        if isinstance(source, Path):
+            table = read_table_file(
+                source, lambda names: has_columns([split_name(n)[0] for n in names]), self.notes
             )
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; save the table as UTF-8 CSV") from None
-    except (OSError, ValueError, TypeError, IndexError) as error:
-        cause = getattr(error, "strerror", None) or "not a table with a header and rows of one length"
-        raise InputError(f"{path}: {cause}") from None
-    names = [name.strip().lower() for name in table.colnames]
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"{path}: two columns are called {repeated[0]!r}")
-    return Table(table, names=names, copy=False)
+        elif (table := source.table) is None:
+            raise InputError("the table was in memory, and stored settings do not hold its rows")
+        self._table = _with_plain_columns(table)
+        self._keys: dict[str, str] = {name: split_name(name)[0] for name in self._table.colnames}
+        self._used: set[str] = set()
+        self._decimal_marks: set[str] = set()
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    @property
+    def keys(self) -> list[str]:
+        return list(self._keys.values())
+
+    @property
+    def used(self) -> list[str]:
+        return [name for name in self._keys if name in self._used]
+
+    @property
+    def unused(self) -> list[str]:
+        """The names of the columns that nothing has read."""
+        return [name for name in self._keys if name not in self._used]
+
+    def name(self, key: str) -> str:
+        names = [name for name, own in self._keys.items() if own == key]
+        if names[1:]:
+            raise self.fault(f"two columns are called {key!r}: {names[0]!r} and {names[1]!r}")
+        return names[0]
+
+    def with_meaning(self, ucd: str) -> list[str]:
+        """The keys of a VOTable's columns that have this content descriptor."""
+        return [
+            key for name, key in self._keys.items() if (self._table[name].info.meta or {}).get("ucd") == ucd
+        ]
+
+    def stated_unit(self, key: str) -> str:
+        column = self._table[name := self.name(key)]
+        return str(column.unit or "") or str(column.meta.get("unit", "")) or split_name(name)[1]
+
+    def text(self, key: str, is_use: bool = True) -> np.ndarray:
+        column = self._column(key, is_use)
+        values = np.asarray(column)
+        values = (
+            np.char.decode(values, "utf-8", "replace") if values.dtype.kind == "S" else values.astype(str)
+        )
+        return np.where(np.ma.getmaskarray(column), "", np.char.strip(values))
+
+    def numbers(self, key: str, unit: u.UnitBase, assumed: str | None = None, blanks: bool = False) -> Floats:
+        """In `unit`. `assumed` is that of a column that states none. `blanks` lets empty cells be NaN."""
+        name, column, stated = self.name(key), self._column(key), self.stated_unit(key) or assumed or ""
+        try:
+            factor = parse_unit(stated).to(unit)
+        except ValueError:
+            raise self.fault(f"{name} is in {stated}, which is not like {unit or 'a pure number'}") from None
+        if column.dtype.kind in "fiu":
+            values = np.where(np.ma.getmaskarray(column), np.nan, np.asarray(column, float))
+        else:
+            values = np.array([self._number(name, *each) for each in enumerate(self.numerals(key), 1)], float)
+        if (bad := np.isinf(values) if blanks else ~np.isfinite(values)).any():
+            raise self.fault(f"{name} has no number in row {np.argmax(bad) + 1}")
+        return np.asarray(values * factor)
+
+    def numerals(self, key: str) -> list[str]:
+        """The cells of a column of numbers, with decimal points."""
+        cells = self.text(key).tolist()
+        with_comma = [cell for cell in cells if "," in cell]
+        is_settled = "," in self._decimal_marks or self._table.meta.get("separator") == ";"
+        if with_comma and not is_settled and all(map(_THOUSANDS.fullmatch, with_comma)):
+            raise self.fault(
+                f"the comma in {with_comma[0]!r}, in {self.name(key)}, may mark decimals or thousands"
+            )
+        self._decimal_marks |= {mark for mark in ".," if any(mark in cell for cell in cells)}
+        if len(self._decimal_marks) > 1:
+            raise self.fault(
+                f"it mixes decimal points and commas, as of {self.name(key)}; use one, and no thousands marks"
+            )
+        return [cell.replace(",", ".").replace("\N{MINUS SIGN}", "-") for cell in cells]
+
+    def is_text(self, key: str) -> bool:
+        return self._column(key).dtype.kind not in "fiu"
+
+    def fault(self, cause: str) -> InputError:
+        return InputError(f"{self.label}: {cause}")
+
+    def lacks(self, wanted: str) -> InputError:
+        return self.fault(f"needs {wanted}; its header has {list(self._keys)[:12]}")
+
+    def _column(self, key: str, is_use: bool = True) -> Any:
+        name = self.name(key)
+        self._used.update([name] * is_use)
+        if (column := self._table[name]).size != len(self):
+            raise self.fault(f"{name} must hold one value a row")
+        return column.reshape(len(self))
+
+    def _number(self, name: str, row: int, cell: str) -> float:
+        try:
+            return np.nan if cell.lower() in _BLANKS else float(cell)
+        except ValueError:
+            raise self.fault(
+                f"{name} must hold one plain number a row, but row {row} has {cell[:40]!r}"
+            ) from None
 
 
-def _lines(path: Path) -> list[str]:
-    lines = [line for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip(" \t,;")]
-    # Such a row would pass for a comment, and be dropped.
-    if broken := [line for line in lines if re.match(r"#(N/A|DIV/0!|NAME\?|(VALUE|REF|NUM|NULL)!)", line)]:
-        raise InputError(f"{path}: a row holds a spreadsheet's error, {broken[0][:40]!r}")
-    rows = [line for line in lines if not line.startswith("#")]
-    if rows and ";" in rows[0]:  # spreadsheets that part columns with semicolons write decimal commas
-        cells = ";".join(rows).split(";")
-        if all(any(re.fullmatch(rf"[-+]?\d+{mark}\d+", cell) for cell in cells) for mark in (",", r"\.")):
-            raise InputError(f"{path}: it mixes decimal points and commas; use one, and no thousands marks")
-        lines = [line.replace(",", ".").replace(";", ",") for line in lines]
-    if all(row.endswith((",", ";")) for row in rows):
-        lines = [line.removesuffix(",") for line in lines]
-    return lines
-
-
-def read_positions(path: Path, table: Table, grid: Grid) -> tuple[Floats, Floats]:
-    if grid.wcs is not None and {"ra", "dec"} <= set(table.colnames):
-        ra, dec = (read_column(path, table, name, u.deg, "deg") for name in ("ra", "dec"))
-        if (np.abs(dec) > 90).any():
-            raise InputError(f"{path}: dec must lie between -90 and 90 degrees")
-        x, y = grid.wcs.world_to_pixel(SkyCoord(ra, dec, unit="deg"))
-        return np.asarray(x), np.asarray(y)
-    if {"x", "y"} <= set(table.colnames):
-        return read_column(path, table, "x", u.pix, "pix"), read_column(path, table, "y", u.pix, "pix")
-    wanted = "x and y" if grid.wcs is None else "ra and dec, or x and y"
-    raise InputError(f"{path}: needs the columns {wanted}; its header has {table.colnames[:12]}")
-
-
-def read_column(
-    path: Path, table: Table, name: str, unit: u.UnitBase, assumed: str | None, blanks: bool = False
-) -> Floats:
-    """In `unit`. `assumed` is the unit of a column that states none. With `blanks`, empty cells are NaN."""
-    column = table[name]
-    try:
-        factor = parse_unit(str(column.unit or assumed)).to(unit)
-    except ValueError:
-        raise InputError(f"{path}: {name} is in {column.unit or assumed}, which is not like {unit}") from None
-    try:
-        values = np.asarray(np.ma.filled(column.astype(float), np.nan)).reshape(len(table))
-    except (ValueError, TypeError):
-        raise InputError(f"{path}: {name} must hold one plain number a row, in {unit}") from None
-    if (bad := np.isinf(values) if blanks else ~np.isfinite(values)).any():
-        raise InputError(f"{path}: {name} has no number in row {np.argmax(bad) + 1}")
-    return np.asarray(values * factor)
+def _with_plain_columns(table: Table) -> Table:
+    """A SkyCoord column becomes its ICRS ra and dec, and a Quantity a column with a unit."""
+    table = Table(table, copy=False)
+    for name in table.colnames:
+        if isinstance(places := table[name], SkyCoord):
+            table.remove_column(name)
+            table[f"{name}.ra"], table[f"{name}.dec"] = places.icrs.ra.to(u.deg), places.icrs.dec.to(u.deg)
+    return table

@@ -13,7 +13,8 @@ from pcatde_dist.errors import InputError
 from pcatde_dist.maps.band import Band
 from pcatde_dist.maps.bands import LoadedBand
 from pcatde_dist.maps.grid import Grid
-from pcatde_dist.maps.tables import read_column, read_positions, read_table
+from pcatde_dist.maps.positions import has_positions, read_positions
+from pcatde_dist.maps.tables import UserTable, split_name
 from pcatde_dist.mocks.galaxies import within_reach
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Domain
@@ -21,12 +22,12 @@ from pcatde_dist.model.problem import Domain
 
 def read_catalog(path: Path, survey: list[LoadedBand], flux_unit: str | None = None) -> Catalog:
     """The rows that shine into the maps. `flux_unit` is for the columns that state none."""
-    table = read_table(path)
+    table = UserTable(path, has_positions)
     if len(table) > MAX_SOURCES:
         raise InputError(f"{path}: over the limit of {MAX_SOURCES:,} sources")
-    x, y = read_positions(path, table, survey[0].grid)
+    x, y, *_ = read_positions(table, survey[0].grid)
     bands = [each.band for each in survey]
-    flux = np.stack([_fluxes(path, table, band, flux_unit) for band in bands], 1)
+    flux = np.stack([_fluxes(table, band, flux_unit) for band in bands], 1)
     with np.errstate(invalid="ignore"):  # the far side of the sky has no pixel
         near = np.any([within_reach(band, *band.from_reference(x, y)) for band in bands], 0)
     if not near.any():
@@ -48,13 +49,13 @@ def catalog_table(bands: Sequence[Band], catalog: Catalog) -> Table:
     return table
 
 
-def _fluxes(path: Path, table: Table, band: Band, given_unit: str | None) -> Floats:
-    name = f"flux_{band.name}"
-    if name.lower() not in table.colnames:
-        raise InputError(f"{path}: needs a column {name}; its header has {table.colnames[:12]}")
-    if not table[name.lower()].unit and given_unit is None:
-        raise InputError(f'{path}: {name} has no unit; set mock.galaxies.flux_unit, as in "mJy"')
-    flux = read_column(path, table, name.lower(), u.Unit(band.flux_unit), given_unit)
+def _fluxes(table: UserTable, band: Band, given_unit: str | None) -> Floats:
+    key = split_name(name := f"flux_{band.name}")[0]
+    if key not in table.keys:
+        raise table.lacks(f"a column {name}")
+    if not table.stated_unit(key) and given_unit is None:
+        raise table.fault(f'{name} has no unit; set mock.galaxies.flux_unit, as in "mJy"')
+    flux = table.numbers(key, u.Unit(band.flux_unit), given_unit)
     if (flux < 0).any():
-        raise InputError(f"{path}: {name} is negative in row {np.argmax(flux < 0) + 1}")
+        raise table.fault(f"{name} is negative in row {np.argmax(flux < 0) + 1}")
     return flux

@@ -9,8 +9,9 @@ from astropy import units as u
 from astropy.io import fits
 from astropy.table import Column, Table
 
+from pcatde_dist.config import wcs_header
 from pcatde_dist.config.mock import MockSettings
-from pcatde_dist.config.planes import ArrayPlane
+from pcatde_dist.config.planes import ArrayPlane, TableInMemory
 from pcatde_dist.errors import InputError
 from pcatde_dist.mocks.catalogs import catalog_table
 from pcatde_dist.mocks.cluster import TEMPLATE_NAME
@@ -31,13 +32,16 @@ def write_mock(mock: Mock, recipe: MockSettings, realization: int, folder: Path)
         (image,) = settings.image
         assert isinstance(image, ArrayPlane)
         planes = [
-            fits.ImageHDU(band.image, image.header, "IMAGE"),
+            fits.ImageHDU(image.values, image.header, "IMAGE"),
             map_hdu(band, band.error, band.level_unit, "ERROR"),
         ]
         _write_planes(folder / section["image"], planes)
     _write_template_arrays(mock, config.get("templates", []), folder)
     if any(isinstance(band.psf, ArrayPlane) for band in mock.settings.bands):
         raise InputError("bands.psf: a config file cannot point to an array; save it as a FITS file")
+    if (known := mock.settings.known) and isinstance(known.table, TableInMemory):
+        config["known"]["table"] = "known.ecsv"
+        known.table.table.write(folder / "known.ecsv")
     _write_truth(mock, folder / "truth")
     record = tomli_w.dumps({"mock": recipe.model_dump(mode="json", exclude_unset=True, exclude_none=True)})
     (folder / "truth" / "mock.toml").write_text(f"# Realization {realization} of:\n{record}", "utf-8")
@@ -58,7 +62,9 @@ def _write_template_arrays(mock: Mock, sections: list[dict[str, Any]], folder: P
     for template, section in zip(mock.settings.templates, sections, strict=True):
         for name, plane in template.maps.items():
             if isinstance(plane, ArrayPlane):
-                header = plane.header.to_header() if hasattr(plane.header, "to_header") else plane.header
+                header = (
+                    wcs_header.to_header(plane.header) if hasattr(plane.header, "to_header") else plane.header
+                )
                 hdu = fits.PrimaryHDU(plane.values, header)
                 hdu.header.remove("EXTNAME", ignore_missing=True)
                 if plane.unit is not None:

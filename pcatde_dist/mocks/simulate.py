@@ -18,7 +18,8 @@ from pcatde_dist.config.templates import TemplateSettings
 from pcatde_dist.errors import InputError
 from pcatde_dist.maps.band import Band
 from pcatde_dist.maps.bands import LoadedBand
-from pcatde_dist.maps.tables import read_table
+from pcatde_dist.maps.positions import has_positions, read_positions
+from pcatde_dist.maps.tables import UserTable
 from pcatde_dist.mocks.catalogs import read_catalog
 from pcatde_dist.mocks.cirrus import draw_cirrus
 from pcatde_dist.mocks.cluster import TEMPLATE_NAME, make_cluster
@@ -31,6 +32,7 @@ from pcatde_dist.model.catalog import Catalog
 # The keys of a band that still hold once its pixels are replaced.
 _OPTICS = (
     "pixel_size",
+    "frequency",
     "fwhm",
     "angle",
     "psf",
@@ -133,7 +135,11 @@ def _observed(
 ) -> Mock:
     bands = tuple(replace(each.band, image=image) for each, image in zip(survey, images, strict=True))
     known, is_cut = settings.known, any(survey[0].grid.origin)
-    if known and is_cut and not {"ra", "dec"} <= set(read_table(known.table).colnames):
+    if (
+        known
+        and is_cut
+        and read_positions(UserTable(known.table, has_positions), survey[0].whole).sky is None
+    ):
         raise InputError(f"{known.table}: x and y would shift with the [region] of a mock; give ra and dec")
     templates = [_after_cutout(template, survey[0]) for template in settings.templates]
     if cluster and cluster.fit and TEMPLATE_NAME not in (template.name for template in templates):
@@ -152,6 +158,9 @@ def _section(band: Band, source: LoadedBand) -> BandSettings:
     if source.settings.psf is not None or source.settings.beam_error:
         optics["beam_error"] = 0  # the errors hold it already
     image = map_hdu(band, band.image, band.level_unit)
+    if source.saturated.any():  # so that sources may still lie there
+        image.header["SATURATE"] = 2 * float(np.nanmax(np.abs(band.image)))
+        image.data = np.where(source.saturated, image.header["SATURATE"], band.image)
     # Naming the instrument implies its measured solid angle, which a Gaussian mock does not have.
     if source.channel and band.solid_angle == source.channel.solid_angle:
         image.header.update(INSTRUME="SPIRE", DETECTOR=source.channel.name)

@@ -29,7 +29,9 @@ def build_problem(settings: Settings) -> Prepared:
     with astropy_data.set_temp("allow_internet", False):
         loaded, margin = load_bands(settings)
         first = loaded[0]
-        domain = Domain.around(first.band.usable, first.grid.pixels(margin, "sources.margin"))
+        domain = Domain.around(
+            first.band.usable | first.saturated, first.grid.pixels(margin, "sources.margin")
+        )
         loaded[1:] = [_within(each, domain, first.band) for each in loaded[1:]]
         notes = [
             f"{each.band.name}: {note}" for each in loaded for note in [*each.notes, _summary(each.band)]

@@ -10,7 +10,7 @@ from pcatde_dist.config.templates import EVERY_BAND, AmplitudePrior, TemplateSet
 from pcatde_dist.errors import InputError
 from pcatde_dist.maps.bands import LoadedBand
 from pcatde_dist.maps.grid import Grid
-from pcatde_dist.maps.layers import MapFiles
+from pcatde_dist.maps.map_files import MapFiles
 from pcatde_dist.maps.templates import map_image, profile_image
 from pcatde_dist.model.problem import Template
 
@@ -25,7 +25,7 @@ def build_templates(
 ) -> tuple[Template, ...]:
     by_name = {each.band.name: each for each in loaded}
     templates: list[Template] = []
-    with MapFiles() as files:
+    with MapFiles(notes) as files:
         for index, section in enumerate(sections):
             key = f"templates.{index}"
             names = list(section.maps or section.bands or section.colors or by_name)

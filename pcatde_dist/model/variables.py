@@ -75,7 +75,7 @@ def _hyperparameters(problem: Problem) -> dict[str, Variable]:
     inferred, first = problem.inferred, problem.bands[0]
     counts = inferred.slope or problem.sources.confusion_flux
     listed = problem.known and np.isnan(problem.known.log_flux_mean).any()
-    density = f"{first.flux_unit}-1 {'deg-2' if first.pixel_size else 'pix-1'}"
+    density = f"{first.per_flux_unit} {'deg-2' if first.pixel_size else 'pix-1'}"
     table = {
         "counts": (counts, ("knot",), density, "dN/dS of the sources that are not known, at each flux"),
         "slope": (counts, ("knot",), "1", "-d ln(dN/dS) / d ln S, from each flux to the next"),

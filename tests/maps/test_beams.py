@@ -46,6 +46,8 @@ def test_a_lopsided_beam_turns_with_the_map(pixels, rotation):
     [
         (6, 21, {}, {"psf_pixel_size": "1 pix"}),
         (1.2, 100, {"OVERSAMP": 5}, {}),
+        (1.2, 100, {"OVERSAMP": 5, "PIXSCALE": 6}, {}),
+        (2.5, 50, {"OVERSAMP": 4, "PIXELSCL": 2.5}, {}),
         (3.6, 35, {"PIXSCALE": 0.001}, {}),
         (2.5, 50, {"PIXSCALE": 2.5}, {}),
         (0.5, 241, {}, {"psf_pixel_size": "0.5 arcsec"}),
@@ -85,6 +87,13 @@ def test_a_beam_far_off_its_middle_is_centred_on_its_peak():
     psf = np.roll(beam_image(18, 1, 121), (7, -5), (0, 1))
     beam = read_band(plane(sky()[0]), psf=psf, psf_pixel_size="1 arcsec").beam
     assert beam(np.zeros(1), np.zeros(1)) == pytest.approx(1, abs=2e-3)
+
+
+@pytest.mark.parametrize("center", [(8, 8), (7, 7), (7.5, 7.5)])
+def test_an_even_beam_image_may_have_its_source_on_a_sample(center):
+    psf = np.exp2(-4 * ((np.indices((16, 16)).T - center) ** 2).sum(-1) / 9)
+    beam = read_band(plane(sky()[0]), psf=psf, psf_pixel_size="1 pix").beam
+    np.testing.assert_allclose(beam(np.array([1.5, -1.5, 0, 0]), np.array([0, 0, 1.5, -1.5])), 0.5, atol=5e-3)
 
 
 def test_a_noisy_beam_widens_the_errors_near_bright_sources_only():

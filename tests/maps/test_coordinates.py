@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 from astropy.coordinates import SkyCoord
-from astropy.wcs import Sip
+from astropy.io import fits
+from astropy.wcs import WCS, DistortionLookupTable, Sip
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pcatde_dist.analysis.components import Summary, maps_as_fits
 from pcatde_dist.errors import InputError
 from pcatde_dist.maps.grid import Grid
 from pcatde_dist.maps.registration import fit_mapping
@@ -77,6 +79,48 @@ def test_a_cutout_keeps_each_pixel_where_it_was_on_the_sky(distorted):
         np.testing.assert_allclose(Grid.of_band(band).wcs.world_to_pixel(place), 4.5, atol=1e-3)
 
 
+def with_tables(seed):
+    wcs, rng = make_wcs(), np.random.default_rng(seed)
+    for name in ("cpdis1", "cpdis2", "det2im1"):
+        values = np.float32(0.3 + 0.1 * rng.normal(size=(3, 4)))
+        setattr(wcs, name, DistortionLookupTable(values, (1, 1), (-9, -9), (30, 30)))
+    return wcs
+
+
+def test_distortion_tables_reach_the_cutout_the_other_bands_and_the_maps_file(tmp_path):
+    first, second = with_tables(0), with_tables(1)
+    hdus = first.to_fits()
+    hdus[0].data, hdus[0].header["BUNIT"] = sky()[0], "mJy/beam"
+    hdus.writeto(tmp_path / "map.fits")
+    given = {"image": tmp_path / "map.fits", "fwhm": "3 pix"}
+    problem = prepare(
+        given, array_band(wcs=second), region={"center": "19.5 7.5 pix", "size": "10 pix"}
+    ).problem
+    x, y = np.array([0.0, 4, 9]), np.array([9.0, 2, 5])
+    places = first.pixel_to_world(x + 15, y + 3)
+    assert make_wcs().pixel_to_world(x + 15, y + 3).separation(places).arcsec.min() > 2
+    maps = {band.name: {"model": Summary(*[band.image] * 3)} for band in problem.bands}
+    fits.HDUList([fits.PrimaryHDU(), *maps_as_fits(problem, maps)]).writeto(tmp_path / "maps.fits")
+    with fits.open(tmp_path / "maps.fits") as written:
+        for band, within in zip(problem.bands, (1e-6, 0.1), strict=True):
+            for wcs in (Grid.of_band(band).wcs, WCS(written[f"{band.name}_MODEL_SD"].header, written)):
+                assert wcs.pixel_to_world(*band.from_reference(x, y)).separation(places).arcsec.max() < within
+
+
+@pytest.mark.filterwarnings("ignore::astropy.wcs.FITSFixedWarning")
+def test_a_plate_solution_is_a_wcs():
+    cards = {f"AMD{axis}{n}": {1: 67.2, 4: 1e-3}.get(n, 0.0) for axis in "XY" for n in range(1, 21)}
+    cards |= {f"PPO{n}": {3: 177500.0, 6: 177500.0}.get(n, 0.0) for n in range(1, 7)}
+    cards |= {"PLTRAH": 10, "PLTRAM": 0, "PLTRAS": 0.0, "PLTDECSN": "+", "PLTDECD": 2, "PLTDECM": 0}
+    cards |= {"PLTDECS": 0.0, "XPIXELSZ": 25.0, "YPIXELSZ": 25.0, "CNPIX1": 3000, "CNPIX2": 9000}
+    image = plane(sky()[0], wcs=False, EQUINOX=2000.0, **cards)
+    region = {"center": "19.5 7.5 pix", "size": "10 pix"}
+    band = prepare({"image": image, "fwhm": "3 pix"}, region=region).problem.bands[0]
+    place = WCS(image.header).pixel_to_world(15, 3)
+    assert Grid.of_band(band).wcs.pixel_to_world(0, 0).separation(place).arcsec < 1e-3
+    assert band.pixel_size == pytest.approx(1.68, rel=0.01)
+
+
 def test_bands_with_no_wcs_share_one_grid():
     bare = {"wcs": None, "fwhm": "3 pix"}
     region = {"center": "10 10 pix", "size": "9 pix"}
@@ -125,3 +169,7 @@ def test_a_galactic_band_across_longitude_zero():
     x, y = np.array([0.0, SHAPE[1]]), np.array([3.0, 9])
     found = Grid.of_band(band).wcs.pixel_to_world(*band.from_reference(x, y))
     assert found.separation(first.pixel_to_world(x, y)).arcsec.max() < 0.01
+
+
+def test_a_plate_number_alone_is_no_plate_solution():
+    assert read_band(plane(sky()[0], PLATEID=266)).pixel_size == pytest.approx(6)

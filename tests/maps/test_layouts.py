@@ -13,6 +13,7 @@ from astropy.nddata import CCDData, InverseVariance, VarianceUncertainty
 from pcatde_dist.config.load import load_settings
 from pcatde_dist.errors import InputError
 from pcatde_dist.model.build import build_problem
+from pcatde_dist.model.variables import variables
 from tests.maps.skies import PIXEL, SHAPE, SOLID_ANGLE, make_wcs, plane, prepare, read_band, sky, write
 
 IMAGE, ERROR = sky()
@@ -92,6 +93,12 @@ LAYOUTS = {
         "image": write(p, plane(WITH_HOLE)),
         "variance": beside(p, ERROR**2 / 1e6, "Jy2/beam2"),
     },
+    "variance as Starlink writes it": lambda p: {
+        "image": write(p, plane(WITH_HOLE), plane(ERROR**2 / 1e6, "VARIANCE", "(Jy/beam)**2"))
+    },
+    "weight as a power": lambda p: {
+        "image": write(p, plane(WITH_HOLE), plane(1e6 / ERROR**2, "WHT", "1/(Jy/beam)^2"))
+    },
     "variance under a copied header": lambda p: {
         "image": write(p, plane(WITH_HOLE)),
         "variance": beside(p, ERROR**2),
@@ -168,7 +175,9 @@ def test_unit_spellings_agree(unit, per_mjy_beam):
     ("cards", "cause"),
     [
         ({}, "no unit"),
-        ({"BUNIT": "K"}, "'K' is unclear"),
+        ({"BUNIT": "K"}, "K needs a frequency"),
+        ({"BUNIT": "K km/s"}, "unclear"),
+        ({"BUNIT": "K (Ta*)"}, "unclear"),
         ({"BUNIT": "Jy"}, "'Jy' is unclear"),
         ({"BUNIT": "MJY/BEAM"}, "unclear"),
         ({"BUNIT": "MJy/beam"}, "unclear"),
@@ -213,6 +222,18 @@ def test_counts_keep_their_unit_under_a_beam_that_sums_to_one():
     assert (band.flux_unit, band.wcs) == ("adu", None)
     assert band.beam.integral == pytest.approx(1)
     np.testing.assert_array_equal(band.image, IMAGE)
+
+
+@pytest.mark.parametrize("unit", ["ELECTRONS/S", "DN/s", "e-/s", "counts/sec/pixel", "count s-1"])
+def test_count_rates_stay_rates(unit):
+    image = plane(IMAGE, unit=unit)
+    band = {"image": image, "variance": plane(ERROR**2, unit=f"({unit})**2"), "fwhm": "3 pix"}
+    problem = prepare(band, sources={"min_flux": "9 electrons/s"}).problem
+    np.testing.assert_allclose([problem.bands[0].image, problem.bands[0].error], [IMAGE, ERROR])
+    assert (problem.bands[0].beam.integral, problem.sources.min_flux) == (pytest.approx(1), 9)
+    assert u.Unit(variables(problem)["counts"].units) == 1 / (u.ct / u.s) / u.deg**2
+    with pytest.raises(InputError, match="cannot be fitted together"):
+        prepare(band, band | {"unit": "adu"})
 
 
 def test_a_minority_of_ones_beside_signal_is_ambiguous(tmp_path):

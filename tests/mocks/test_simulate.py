@@ -144,7 +144,7 @@ def test_a_catalog_reads_the_same_however_it_was_saved(tmp_path, text):
         ("x,y,flux\n3,4,20", "mJy", "needs a column flux_PSW"),
         ("x,y,flux_PSW\n3,4,20\n5,5,", "mJy", "no number in row 2"),
         ("x,y,flux_PSW\n3,4,-1", "mJy", "negative in row 1"),
-        ("ra,dec,flux_PSW\n10:00:00,2,20", "mJy", "ra must hold one plain number"),
+        ("ra,dec,flux_PSW\nten,2,20", "mJy", "ra must hold one plain number"),
         ("ra,dec,flux_PSW\n330,-2,20", "mJy", "none of its sources is on the map"),
         ("x;y;flux_PSW\n3,5;4;1.250", "mJy", "mixes decimal points and commas"),
         ("", "mJy", "not a table"),

@@ -1,14 +1,11 @@
 """What a config gives is fixed, and what it leaves out is inferred."""
 
-import numpy as np
 import pytest
-from astropy import units as u
-from astropy.table import Table
 
 from pcatde_dist.errors import InputError
 from pcatde_dist.model.problem import Inferred
 from pcatde_dist.model.variables import coordinates, variables
-from tests.maps.skies import array_band, make_wcs, prepare
+from tests.maps.skies import array_band, prepare
 
 BANDS = [array_band(name) for name in "ABC"]
 
@@ -61,45 +58,3 @@ def test_sources_go_on_under_a_high_min_flux_to_the_default_one():
 def test_bad_power_laws_are_refused(sources, cause):
     with pytest.raises(InputError, match=cause):
         prepare(BANDS[0], sources=sources)
-
-
-def known_from(path, **keys):
-    return prepare(BANDS[0], known={"table": path, **keys}).problem.known
-
-
-@pytest.mark.parametrize("suffix", ["ecsv", "fits", "vot", "csv"])
-def test_a_table_of_known_sources_reads_the_same_in_any_format(tmp_path, suffix):
-    places = make_wcs().pixel_to_world([5.5, 20, 9000], [7.25, 11, 3])
-    table = Table({"ID": ["007", "1e3", "9"], "RA": places.ra.deg, "Dec": places.dec.deg})
-    table["position_error"] = np.ma.array([3.0, 0, 1], mask=[0, 1, 0])
-    table["prior_flux"], table["prior_flux_err"] = (
-        np.ma.array([v, 1, 1], mask=[0, 1, 0]) for v in (0.02, 0.005)
-    )
-    table["prior_flux"].unit = table["prior_flux_err"].unit = u.Jy
-    table.write(path := tmp_path / f"list.{suffix}", format="votable" if suffix == "vot" else None)
-    known = known_from(path, position_error="0.25 pix", flux_unit="Jy")
-    assert known.names == ("007", "1e3")
-    np.testing.assert_allclose(
-        [known.x, known.y, known.position_sd], [[5.5, 20], [7.25, 11], [0.5, 0.25]], atol=1e-5
-    )
-    mean = np.exp(known.log_flux_mean + known.log_flux_sd**2 / 2)
-    np.testing.assert_allclose(
-        [mean, mean * np.sqrt(np.expm1(known.log_flux_sd**2))], [[20, np.nan], [5, np.nan]]
-    )
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("id,x,y\na,1,2\na,3,4", "'a' stands in more than one row"),
-        ("id,x,y\na,1,2\n,3,4", "row 2 has no identifier"),
-        ("x,y\n1000,2000", "0 of its sources"),
-        ("l,b\n1,2", "needs the columns"),
-        ("x,y,prior_flux\n1,2,3", "has no unit"),
-        ("x,y,position_error\n1,2,-3", "negative in row 1"),
-    ],
-)
-def test_a_bad_table_of_known_sources_is_refused(tmp_path, text, cause):
-    (path := tmp_path / "list.csv").write_text(text)
-    with pytest.raises(InputError, match=cause):
-        known_from(path)

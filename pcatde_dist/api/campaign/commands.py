@@ -153,7 +153,7 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if value is None or isinstance(value, str | int | float):
         return value
-    if hasattr(value, "icrs"):
+    if hasattr(value, "icrs") and value.isscalar:
         return str(parse_point(value))
     is_text = isinstance(value, Path | Point | FilePlane | ArrayPlane | u.UnitBase)
     return str(value) if is_text or getattr(value, "shape", None) == () else "<array in memory>"
