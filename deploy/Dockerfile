@@ -7,6 +7,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends wget && rm -rf 
 COPY pyproject.toml README.md /src/
 COPY pcatde_dist /src/pcatde_dist
 RUN pip install --no-cache-dir "/src[s3]" "ray[default]" && rm -r /src
+COPY deploy/run-as-job.sh /usr/local/bin/
 
 # With this file in its home, a Ray head asks no cloud metadata address.
 RUN useradd --create-home --uid 1000 pcatde && echo '{}' >/home/pcatde/ray_bootstrap_config.yaml \

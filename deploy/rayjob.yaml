@@ -15,7 +15,7 @@ kind: RayJob
 metadata:
   name: pcatde
 spec:
-  entrypoint: pcatde run /data/field.toml --store /data/field.zarr --address auto
+  entrypoint: run-as-job.sh /data/field.toml --store /data/field.zarr --address auto
   backoffLimit: 10
   shutdownAfterJobFinishes: true
   rayClusterSpec:

@@ -23,7 +23,18 @@ trap '[[ -n $run ]] || exit 143; kill -TERM "$run" 2>/dev/null || true' TERM
 RAY_AUTH_TOKEN=$(python -c 'import secrets; print(secrets.token_hex(32))')
 export RAY_AUTH_TOKEN RAY_AUTH_MODE=token
 
-host=$(scontrol show node "$SLURMD_NODENAME" | grep -o 'NodeAddr=[^ ]*' | cut -d= -f2)
+# A machine's own name often stands for a loopback address there, so another node looks it up.
+if ((SLURM_JOB_NUM_NODES > 1)); then
+    name=$(scontrol show node "$SLURMD_NODENAME" | grep -o 'NodeAddr=[^ ]*' | cut -d= -f2)
+    host=$(srun --nodes=1 --ntasks=1 --exclude="$SLURMD_NODENAME" --export=ALL \
+        python -c 'import socket, sys; print(socket.gethostbyname(sys.argv[1]))' "$name")
+    if [[ $host == 127.* ]]; then
+        echo "The other nodes know $SLURMD_NODENAME as $host, where they cannot reach it." >&2
+        exit 2
+    fi
+else
+    host=127.0.0.1
+fi
 coproc HEAD { exec pcatde node --head "$host:0" --cores "$SLURM_CPUS_PER_TASK"; }
 head=$! workers=''
 stop_cluster() {

@@ -25,4 +25,9 @@ export XDG_CACHE_HOME=${XDG_CACHE_HOME:-$HOME/.cache} PYTHONUSERBASE=${PYTHONUSE
 export HOME=$XDG_CACHE_HOME/pcatde-dist/head
 mkdir -p "$HOME"
 echo '{}' >"$HOME/ray_bootstrap_config.yaml"
-exec ray start --block --head --node-ip-address="$own" --port=6379 --dashboard-host=127.0.0.1 "${@:2}"
+
+# Ray opens its own folder to all users, so that lies inside a private one.
+private=$(mktemp -d /tmp/pcXXXXXX)
+echo "Ray's logs go in $private."
+exec ray start --block --head --node-ip-address="$own" --port=6379 --dashboard-host=127.0.0.1 \
+    --temp-dir="$private/r" "${@:2}"

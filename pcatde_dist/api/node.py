@@ -2,6 +2,7 @@
 
 import socket
 import time
+from ipaddress import ip_address
 
 from pcatde_dist.ensemble.hosting import Node, reach, usable_cores
 from pcatde_dist.ensemble.signals import Stop
@@ -39,4 +40,9 @@ def _head_options(address: str) -> dict[str, object]:
         raise InputError(f"--head {address}: not a free HOST:PORT of this machine: {error}") from error
     if own == "0.0.0.0":
         raise InputError(f"--head {address}: name the address at which the other nodes reach this machine")
+    if ip_address(own).is_loopback and host not in (own, "localhost"):
+        raise InputError(
+            f"--head {address}: on this machine that name stands for {own}, which no other node can reach; "
+            "give the machine's address on the cluster's network"
+        )
     return {"node_ip_address": own, "gcs_server_port": int(port)}

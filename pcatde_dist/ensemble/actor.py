@@ -26,11 +26,13 @@ class ChainActor:
         self._threads = threads
         self._sampler = lru_cache(SAMPLERS_KEPT)(self._build_sampler)
 
-    def introduce(self) -> tuple[str, str]:
-        """This node's name and software, once the kernels are imported."""
+    def introduce(self) -> tuple[str, str, str]:
+        """This node's name, identifier and software, once the kernels are imported."""
+        import ray
+
         import pcatde_dist.sampler.chain  # noqa: F401
 
-        return socket.gethostname(), software()
+        return socket.gethostname(), ray.get_runtime_context().get_node_id(), software()
 
     def perform(self, problem: list[Any], task: Task) -> Result:
         """The problem's reference comes in a list, so that Ray fetches it only when we ask."""
@@ -50,8 +52,7 @@ class ChainActor:
 def software() -> str:
     """All that decides a draw. The digest tells apart two checkouts with one version number."""
     package, digest = Path(__file__).parents[1], hashlib.sha256()
-    for folder in ("model", "sampler"):
-        for source in sorted((package / folder).rglob("*.py")):
-            digest.update(source.read_bytes())
+    for source in sorted(package.rglob("*.py")):
+        digest.update(source.read_bytes())
     versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "numba"))
     return f"pcatde-dist {version('pcatde-dist')} ({digest.hexdigest()[:8]}), {versions}"

@@ -8,7 +8,7 @@ from typing import Any
 import ray
 
 from pcatde_dist.ensemble.coordinator import CALL_SECONDS, Coordinator
-from pcatde_dist.ensemble.pool import Pool, Worker
+from pcatde_dist.ensemble.pool import STARTS_MAY_FAIL_FOR, Pool, Worker
 from pcatde_dist.ensemble.signals import Stop
 from pcatde_dist.errors import InputError, PcatdeError
 
@@ -36,8 +36,9 @@ class Loop:
     ) -> None:
         self._runs, self._pool, self._stop, self._ended, self._watch = iter(runs), pool, stop, ended, watch
         self._problems: dict[Coordinator, Any] = {}  # the open runs, oldest first, and their maps in Ray
-        self._surveyed_at, self._had_room_at = -math.inf, time.monotonic()
-        self._waiting_since: float | None = None
+        self._surveyed_at = -math.inf
+        self._had_room_at = self._had_workers_at = time.monotonic()
+        self._told_of_wait = False
 
     def run(self) -> None:
         try:
@@ -123,22 +124,23 @@ class Loop:
 
     def _wait_for_room(self, patience: float) -> None:
         now, threads, run = time.monotonic(), self._pool.threads, next(iter(self._problems))
+        if self._pool.ready():
+            self._had_room_at, self._had_workers_at, self._told_of_wait = now, now, False
+            return
         need = "a core" if threads == 1 else f"{threads} cores (run.threads)"
         if fits := self._pool.room(threads):
             self._had_room_at = now
         elif now - self._had_room_at > patience:
-            largest = max(self._pool.node_cores, default=0)
             raise InputError(
-                f"a chain needs {need} on one node, but the cluster's largest has {largest}, and none "
-                f"joined within run.cluster_wait ({patience:g} s)"
+                f"a chain needs {need} on one node, but the most that any has free is "
+                f"{max(self._pool.node_cores, default=0)}, after run.cluster_wait ({patience:g} s)"
             )
-        if self._pool.ready():
-            self._waiting_since = None
-        elif self._waiting_since is None:
-            self._waiting_since = now
-        elif now - self._waiting_since > (MENTION_WAIT_AFTER if fits else 0):
-            self._waiting_since = math.inf
-            if fits:
-                run.tell("waiting for workers to start, or for cores that other jobs hold")
-            else:
-                run.tell(f"waiting up to {patience:g} s for a node with {need} to join the cluster")
+        if (waited := now - self._had_workers_at) > patience + STARTS_MAY_FAIL_FOR:
+            raise PcatdeError(f"Ray has free cores, but started no worker on them in {waited:.0f} s")
+        if not self._told_of_wait and (waited > MENTION_WAIT_AFTER or not fits):
+            self._told_of_wait = True
+            run.tell(
+                "waiting for workers to start"
+                if fits
+                else f"waiting up to {patience:g} s for a node with {need} free, or for one to join"
+            )

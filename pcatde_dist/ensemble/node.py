@@ -17,8 +17,13 @@ from typing import Any
 
 import psutil
 
-# Sockets lie 75 characters deeper than this, and their paths may have 103 bytes.
+# Sockets lie 77 characters deeper than this, and their paths may have 103 bytes.
 LONGEST_TEMPORARY_ROOT = 25
+
+
+def temporary_root() -> str:
+    root = tempfile.gettempdir()
+    return root if len(os.fsencode(root)) <= LONGEST_TEMPORARY_ROOT else "/tmp"
 
 
 def start_node(given: dict[str, Any]) -> Any:
@@ -72,8 +77,7 @@ def _is_ours(pid: int) -> bool:
 def main() -> None:
     for number in (signal.SIGTERM, signal.SIGUSR1):  # a batch system signals every process; we go last
         signal.signal(number, lambda *_: None)
-    root = tempfile.gettempdir()
-    folder = tempfile.mkdtemp(prefix="pc", dir=root if len(root) <= LONGEST_TEMPORARY_ROOT else "/tmp")
+    folder = tempfile.mkdtemp(prefix="pc", dir=temporary_root())
 
     def finish() -> None:
         end_session()
@@ -86,7 +90,8 @@ def main() -> None:
 
     threading.Thread(target=finish_after_parent).start()
     try:
-        node = start_node(json.loads(sys.argv[1]) | {"temp_dir": folder})
+        # Ray opens its own folder to all users, so that lies inside a private one.
+        node = start_node(json.loads(sys.argv[1]) | {"temp_dir": f"{folder}/r"})
         print(node.gcs_address, flush=True)
         while node.head or node.remaining_processes_alive():  # a worker's end when its head is gone
             time.sleep(1)

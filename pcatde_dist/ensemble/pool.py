@@ -1,20 +1,24 @@
 """Actors on Ray: as many as there are chains and cores for, replaced when they die."""
 
+import math
 import time
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import ray
+from ray._private.state import available_resources_per_node
 from ray.exceptions import RayError, RayTaskError
 
 from pcatde_dist.ensemble.actor import ChainActor, software
 from pcatde_dist.ensemble.coordinator import Coordinator
+from pcatde_dist.ensemble.hosting import require_temporary_space
 from pcatde_dist.ensemble.tasks import Task
 from pcatde_dist.errors import InputError, PcatdeError
 
 # Until Ray learns that a node is lost, it places new actors there, and they die at once.
 RESTART_PAUSE, STARTS_MAY_FAIL_FOR = 1.0, 120.0  # s
+SETTLED_AFTER = 30.0  # s; until then, cores that look held by others may be those of our starting actors
 
 
 class Call(NamedTuple):
@@ -29,6 +33,7 @@ class Worker:
     threads: int
     introduction: Any  # a reference, until the actor has answered
     host: str = ""
+    node: str = ""  # Ray's identifier
     calls: deque[Call] = field(default_factory=deque)  # the first is running
     since: float = 0.0  # when it began
     served: Coordinator | None = None  # the run of its last result, whose sampler is built
@@ -39,13 +44,32 @@ class Pool:
     def __init__(self, private: bool, actor: type = ChainActor) -> None:
         self.workers: list[Worker] = []
         self.threads = 1
-        self.node_cores: list[int] = []
+        self.node_cores: list[int] = []  # those that no other job holds
+        self._held_by_others: dict[str, int] = {}  # by node
+        self._changed_at = -math.inf  # the nodes, or our actors
         self._private, self._start_after = private, 0.0
         self._failing_since: float | None = None
         self._actor: Any = ray.remote(actor)
 
     def survey(self) -> None:
-        self.node_cores = [int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+        nodes = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+        totals = {node["NodeID"]: int(node["Resources"].get("CPU", 0)) for node in nodes}
+        if not self._private:
+            self._count_others(totals, available_resources_per_node())  # type: ignore[no-untyped-call]
+        self.node_cores = [cores - self._held_by_others.get(node, 0) for node, cores in totals.items()]
+
+    def _count_others(self, totals: dict[str, int], available: dict[str, dict[str, float]]) -> None:
+        """Cores that come free count at once, and those that are taken once nothing of ours is changing."""
+        if self.workers and totals.keys() != self._held_by_others.keys():
+            self._changed_at = time.monotonic()
+        is_settled, ours = time.monotonic() - self._changed_at > SETTLED_AFTER, Counter[str]()
+        for worker in self.workers:
+            ours[worker.node] += worker.threads
+        before, self._held_by_others = self._held_by_others, {}
+        for node, cores in totals.items():
+            free = int(available[node].get("CPU", 0)) if node in available else cores
+            held = max(0, cores - free - ours[node])
+            self._held_by_others[node] = held if is_settled else min(held, before.get(node, 0))
 
     def room(self, threads: int) -> int:
         return sum(cores // threads for cores in self.node_cores)
@@ -67,6 +91,7 @@ class Pool:
         while len(self.workers) < wanted and time.monotonic() >= self._start_after:
             handle = self._actor.options(num_cpus=self.threads, max_restarts=0).remote(self.threads)
             self.workers.append(Worker(handle, self.threads, handle.introduce.remote()))
+            self._changed_at = time.monotonic()
 
     def ready(self) -> list[Worker]:
         return [w for w in self.workers if w.introduction is None and w.threads == self.threads]
@@ -90,6 +115,7 @@ class Pool:
     def remove(self, worker: Worker, cause: str | None = None) -> None:
         """Only the task that was running takes the blame."""
         self.workers.remove(worker)
+        self._changed_at = time.monotonic()
         ray.kill(worker.handle)
         for place, call in enumerate(worker.calls):
             call.run.retry(call.task, None if place else cause)
@@ -100,8 +126,10 @@ class Pool:
 
     def _greet(self, worker: Worker) -> None:
         try:
-            worker.host, theirs = ray.get(worker.introduction)
+            worker.host, worker.node, theirs = ray.get(worker.introduction)
         except RayError as error:
+            if self._private:
+                require_temporary_space()
             now = time.monotonic()
             self._failing_since = now if self.ready() else self._failing_since or now
             self._start_after = now + RESTART_PAUSE

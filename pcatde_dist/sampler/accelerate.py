@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +10,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite.binding import get_host_cpu_name
+from numba.core.caching import FunctionCache
+from numba.core.codegen import get_host_cpu_features
 from platformdirs import user_cache_path
 
 from pcatde_dist.config.limits import MAX_BANDS, MAX_BREAKS
@@ -24,6 +28,10 @@ _INNER = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrappe
 def _cache_folder() -> Path:
     """Named after all the sampler's sources, since numba notices a change only in a kernel's own file."""
     digest = hashlib.sha256(repr((MAX_BANDS, MAX_BREAKS, MOVES)).encode())  # these size the kernels' records
+    # Machines that share a home folder must not write to one index.
+    digest.update(
+        repr((get_host_cpu_name(), get_host_cpu_features(), numba.__version__, sys.version)).encode()
+    )
     for source in sorted(Path(__file__).parent.rglob("*.py")):
         # numba also compiles again for another path or time, and `precompile` must know when it will.
         digest.update(f"{source} {source.stat().st_mtime_ns}".encode() + source.read_bytes())
@@ -38,13 +46,31 @@ def _cache_folder() -> Path:
 CACHE_FOLDER = _cache_folder()
 
 
+class _ExpendableCache(FunctionCache):  # type: ignore[misc]
+    """A kernel whose file is damaged is compiled again, and one that cannot be saved still runs."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # a damaged pickle can raise any
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(sig, data)
+
+
 def kernel(function: Function) -> Function:
     """An entry point: cached on disk, and run without the interpreter's lock."""
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_FOLDER)
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+        compiled._cache = _ExpendableCache(function)
     finally:
         numba.config.CACHE_DIR = usual
+    return cast(Function, compiled)
 
 
 def routine(function: Function) -> Function:

@@ -92,3 +92,24 @@ def test_spare_cores_become_threads(nodes, chains, threads):
     pool = Pool(private=False)
     pool.node_cores = nodes
     assert pool.threads_for(chains) == threads
+
+
+def test_cores_that_others_take_count_once_our_actors_have_settled(monkeypatch):
+    free = {"a": {"CPU": 3.0}}
+    monkeypatch.setattr("ray.nodes", lambda: [{"NodeID": "a", "Alive": True, "Resources": {"CPU": 4.0}}])
+    monkeypatch.setattr("pcatde_dist.ensemble.pool.available_resources_per_node", lambda: free)
+    pool = Pool(private=False)
+
+    def threads_with(cores):
+        free["a"] = {"CPU": cores} if cores else {}
+        pool.survey()
+        return pool.threads_for(1)
+
+    assert threads_with(3) == 3
+    pool.resize(1, None)
+    assert threads_with(0) == 3  # ours may be what holds them
+    monkeypatch.setattr("pcatde_dist.ensemble.pool.SETTLED_AFTER", -1)
+    assert threads_with(2) == 2
+    pool.workers[0].node = "a"
+    assert threads_with(1) == 4
+    pool.close()

@@ -56,7 +56,7 @@ class ToySampler:
 
 class ToyActor(ChainActor):
     def introduce(self):
-        return "toy", software()
+        return "toy", "", software()
 
     def _build_sampler(self, reference):
         import ray
