@@ -1,5 +1,6 @@
 """The `pcatde` command."""
 
+import io
 import sys
 
 import typer
@@ -26,6 +27,8 @@ def pcatde() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # users' text must print under any locale
     try:
         app()
     except PcatdeError as error:

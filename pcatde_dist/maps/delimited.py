@@ -12,8 +12,8 @@ from pcatde_dist.errors import InputError
 
 IsHeader = Callable[[Sequence[str]], bool]
 SEPARATORS = ("\t", ";", ",", "|", " ")
-_NUMBER = re.compile(r"(?:^|[\s;,|\"])[-+]?\d[\d.:]*(?:[eE][-+]?\d+)?(?:$|[\s;,|\"])")
-_RULE = re.compile(r"[-=:+\s;,|]*[-=]{3}[-=:+\s;,|]*")
+_NUMBER = re.compile(r"(?:^|[\s;,|\"])[-+\N{MINUS SIGN}]?\.?\d")  # how one begins, or an angle
+_RULE = re.compile(r"[-=:+\s;,|]+")
 
 
 def read_delimited(lines: list[str], is_header: IsHeader, label: str, notes: list[str]) -> Table:

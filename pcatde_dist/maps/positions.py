@@ -20,17 +20,10 @@ _AXIS = re.compile(
     r"(?P<after>(?:[jb]?(?:2000|1950)|deg|icrs|err)?(?:_.*)?)"
 )
 _NEUTRAL = re.compile(r"|j?2000|icrs|fk5|sky|deg|[hd]ms|[hd]+:m+:s[s.]*")
+_THREE_PARTS = re.compile(r"([-+]?)(\d{1,3})[:\s]([0-5]?\d)[:\s]([0-5]?\d(?:\.\d*)?)")
 _ERROR = {"e", "err", "error", "sig", "sigma", "unc", "uncertainty"}
 _B1950 = {"b1950", "1950", "fk4"}
-_IN_PARTS = (
-    "rah",
-    "ram",
-    "ras",
-    "de-",
-    "ded",
-    "dem",
-    "des",
-)  # as journals' machine-readable tables have them
+_IN_PARTS = ("rah", "ram", "ras", "de-", "ded", "dem", "des")  # as in journals' machine-readable tables
 _OTHER_FRAMES = {
     ("glon", "glat"): "galactic",
     ("_glon", "_glat"): "galactic",
@@ -139,11 +132,19 @@ def _degrees(table: UserTable, key: str, may_be_hours: bool) -> Floats:
         if in_hours and cell and not is_sexagesimal[row]:
             raise table.fault(f"{table.name(key)} is sexagesimal, but row {row + 1} has {cell[:40]!r}")
         try:
-            with warnings.catch_warnings(action="ignore"):  # of seconds rounded up to 60
-                values[row] = Angle(cell, u.hourangle if in_hours else u.deg).deg
+            values[row] = _sexagesimal_degrees(cell, in_hours)
         except ValueError:
             raise table.fault(f"{table.name(key)} has no angle in row {row + 1}: {cell[:40]!r}") from None
     return values
+
+
+def _sexagesimal_degrees(cell: str, in_hours: bool) -> float:
+    """The usual form is read here, since astropy takes most of a minute for a survey's catalogue."""
+    if (parts := _THREE_PARTS.fullmatch(cell)) and not (in_hours and int(parts[2]) >= 24):
+        size = int(parts[2]) + int(parts[3]) / 60 + float(parts[4]) / 3600
+        return (-size if parts[1] == "-" else size) * (15 if in_hours else 1)
+    with warnings.catch_warnings(action="ignore"):  # of seconds rounded up to 60
+        return float(Angle(cell, u.hourangle if in_hours else u.deg).deg)
 
 
 def _from_parts(table: UserTable) -> SkyCoord:

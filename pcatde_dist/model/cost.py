@@ -9,19 +9,23 @@ from pcatde_dist.model.problem import Problem
 PER_SOURCE, PER_SOURCE_AND_BAND, PER_COEFFICIENT_AND_BAND = 3.3e-6, 3.2e-6, 2e-6
 BEAMS_A_SOURCE = 11  # searching this many square FWHM costs as much as one source
 IMAGE_BEAM_FACTOR = 3
-TYPICAL_DRAWS, DRAWS_FOR_INFERRED_COUNTS = 500, 2000  # a chain, burn-in included
+# Draws a chain, in burn-in and after it.
+TYPICAL_DRAWS, DRAWS_FOR_INFERRED_COUNTS = (100, 400), (100, 1900)
 
 
 def describe_cost(problem: Problem, run: RunSettings) -> str:
-    sources, bands = expected_sources(problem), len(problem.bands)
+    known = len(problem.known.names) if problem.known else 0
+    blind = 0.0 if problem.known and problem.known.complete else expected_sources(problem)
+    sources, bands = blind + known, len(problem.bands)
     sites = sources + problem.domain.area / problem.bands[0].beam.fwhm ** 2 / BEAMS_A_SOURCE
     patches = sum(IMAGE_BEAM_FACTOR if isinstance(band.beam, ImageBeam) else 1 for band in problem.bands)
     coefficients = 4 * problem.fourier.order**2 if problem.fourier else 0
     seconds = (
         sites * (PER_SOURCE + PER_SOURCE_AND_BAND * patches) + PER_COEFFICIENT_AND_BAND * coefficients * bands
     )
-    stored = 4 * (coefficients + sources * (2 + bands) / run.catalog_every)
-    draws = DRAWS_FOR_INFERRED_COUNTS if problem.inferred.slope else TYPICAL_DRAWS
+    stored = 4 * (coefficients + (known + blind / run.catalog_every) * (2 + bands))
+    burn_in, kept = DRAWS_FOR_INFERRED_COUNTS if problem.inferred.slope else TYPICAL_DRAWS
+    draws = (burn_in if run.burn_in is None else run.burn_in) + (run.draws or min(kept, run.max_draws))
     megabytes = max(_one_figure(stored * run.chains * draws / 1e6), 1)
     return (
         f"expected cost, to a factor of a few: {_one_figure(sources):,.0f} sources; "

@@ -53,3 +53,10 @@ def test_loading_imports_nothing_heavy(tmp_path):
     program = "import sys, pcatde_dist; pcatde_dist.check(sys.argv[1]); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", program, path], capture_output=True, text=True, check=True)
     assert not {"reproject", "regions", "matplotlib", "numba", "ray"} & set(done.stdout.split())
+
+
+def test_a_name_that_the_locale_cannot_show_is_still_printed(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    write(tmp_path / "größe.fits", plane(sky()[0]), INSTRUME="SPIRE", DETECTOR="PSW")
+    done = pcatde_check("größe.fits", "--no-picture", cwd=tmp_path)
+    assert done.returncode == 0 and "gr\\xf6\\xdfe.fits" in done.stdout

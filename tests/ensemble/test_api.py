@@ -3,6 +3,7 @@
 import shutil
 import socket
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -126,3 +127,12 @@ def test_an_address_with_no_cluster_is_refused(store):
 )
 def test_the_default_store_is_named_after_the_input(source, name):
     assert str(default_store(source)) == name
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_arviz_takes_what_the_manual_gives_it(store):
+    import arviz as az
+
+    page = (Path(__file__).parents[2] / "docs/analysis.md").read_text()
+    (line,) = (line for line in page.splitlines() if line.endswith("# for ArviZ"))
+    assert len(az.summary(eval(line, {"run": pcatde_dist.open_run(store)}), var_names=["total_flux"])) == 2
