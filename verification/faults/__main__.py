@@ -19,7 +19,8 @@ from verification.faults.kills import run_with_kills
 from verification.faults.nodes import run_with_lost_node
 from verification.faults.s3 import s3_server
 
-MOST_OVERHEAD, MOST_GROWTH = 0.03, 1.1
+MOST_OVERHEAD = 0.03
+MOST_GROWTH = 25  # MB; the closing summary's imports and catalogues take most of it
 
 Overrides = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE")]
 app = typer.Typer(help=__doc__, add_completion=False, pretty_exceptions_enable=False)
@@ -83,7 +84,7 @@ def memory(config: Path, overrides: Overrides = None) -> None:
             config, Path(folder, "run.zarr"), ["run.target_ess=4000", *(overrides or [])]
         )
     print("MB in each tenth of the run:", *(f"{size:.0f}" for size in sizes))
-    conclude(["memory grew"] * (max(sizes[5:]) > MOST_GROWTH * max(sizes[:5])))
+    conclude(["memory grew"] * (max(sizes[5:]) - max(sizes[:5]) > MOST_GROWTH))
 
 
 app()
