@@ -86,6 +86,7 @@ class Loop:
                 self._ended(run)
             else:
                 self._problems[run] = ray.put(run.problem)
+            self._had_workers_at = time.monotonic()  # opening many runs is slow, through no fault of Ray's
 
     def _each(self, action: Callable[[Coordinator], object]) -> None:
         for run in list(self._problems):

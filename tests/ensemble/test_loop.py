@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -113,3 +114,14 @@ def test_cores_that_others_take_count_once_our_actors_have_settled(monkeypatch):
     pool.workers[0].node = "a"
     assert threads_with(1) == 4
     pool.close()
+
+
+def test_time_spent_opening_runs_is_no_wait_for_workers(tmp_path, monkeypatch):
+    now, lost = time.monotonic, [0]
+    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: now() + lost[0]))
+
+    def runs():
+        lost[0] = 3600
+        yield coordinator(tmp_path, **SHORT)
+
+    assert drive(runs())[0].outcome == "done"
