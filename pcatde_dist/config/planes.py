@@ -125,7 +125,7 @@ def _dump(value: Any) -> str:
 
 
 def _header_text(given: Any) -> str:
-    header = wcs_header.to_header(given) if hasattr(given, "to_header") else given
+    header = wcs_header.as_header(given)
     text = header.tostring(padding=False) if hasattr(header, "cards") else header
     if not isinstance(text, str):
         raise ValueError("must be an astropy WCS or Header")

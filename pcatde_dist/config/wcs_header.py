@@ -26,6 +26,11 @@ def to_header(wcs: Any) -> fits.Header:
     return header
 
 
+def as_header(given: Any) -> Any:
+    """Users may give a WCS wherever a header is wanted. Anything else comes back as it is."""
+    return to_header(given) if hasattr(given, "to_header") else given
+
+
 def unpack_tables(header: fits.Header) -> fits.HDUList | None:
     """Gives the extensions, and puts the cards that name them in place of the packed one."""
     if TABLES_CARD not in header:

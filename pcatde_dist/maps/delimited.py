@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from astropy.table import Column, Table
@@ -66,17 +67,19 @@ def _find_header(lines: list[str], is_header: IsHeader, label: str) -> tuple[int
     raise InputError(f"{label}: not a table with a header and rows")
 
 
+def _reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
+    evened = (line.replace("\t", " ").strip() if separator == " " else line for line in lines)
+    ended = (f"{line}\n" for line in evened)
+    return csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
 def _cells(line: str, separator: str) -> list[str]:
-    line = line.replace("\t", " ").strip() if separator == " " else line
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+    return [cell.strip() for cell in next(_reader([line], separator, strict=False), [])]
 
 
 def _rows(body: list[tuple[int, str]], separator: str, label: str) -> dict[int, list[str]]:
     """By line number. A quoted cell may run over several lines."""
-    lines = (line.replace("\t", " ").strip() if separator == " " else line for _, line in body)
-    reader = csv.reader(
-        (f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=True
-    )
+    reader = _reader((line for _, line in body), separator, strict=True)
     rows, done = {}, 0
     try:
         for cells in reader:

@@ -146,8 +146,7 @@ class MapFiles(ExitStack):
 def _array_layer(plane: ArrayPlane, role: str) -> Layer:
     if plane.values is None:
         raise InputError(f"the {role} was an array in memory, and stored settings do not hold its values")
-    given = plane.header
-    header = wcs_header.to_header(given) if hasattr(given, "to_header") else fits.Header(given or (), True)
+    header = fits.Header(wcs_header.as_header(plane.header) or (), True)
     if plane.unit is not None:
         header["BUNIT"] = str(plane.unit)
     return Layer(f"the {role} array", "", plane.values.shape, (header,), plane.values)

@@ -62,10 +62,7 @@ def _write_template_arrays(mock: Mock, sections: list[dict[str, Any]], folder: P
     for template, section in zip(mock.settings.templates, sections, strict=True):
         for name, plane in template.maps.items():
             if isinstance(plane, ArrayPlane):
-                header = (
-                    wcs_header.to_header(plane.header) if hasattr(plane.header, "to_header") else plane.header
-                )
-                hdu = fits.PrimaryHDU(plane.values, header)
+                hdu = fits.PrimaryHDU(plane.values, wcs_header.as_header(plane.header))
                 hdu.header.remove("EXTNAME", ignore_missing=True)
                 if plane.unit is not None:
                     hdu.header["BUNIT"] = str(plane.unit)
