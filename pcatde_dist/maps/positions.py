@@ -11,6 +11,7 @@ from astropy import units as u
 from astropy.coordinates import Angle, SkyCoord
 
 from pcatde_dist.arrays import Floats
+from pcatde_dist.config.units import is_unit, parse_unit
 from pcatde_dist.maps.grid import Grid
 from pcatde_dist.maps.tables import UserTable
 
@@ -149,7 +150,8 @@ def _sexagesimal_degrees(cell: str, in_hours: bool) -> float:
 
 def _from_parts(table: UserTable) -> SkyCoord:
     def sexagesimal(*keys: str) -> Floats:
-        parts = (table.numbers(key, u.Unit(table.stated_unit(key))) for key in keys)
+        units = (parse_unit(stated) if is_unit(stated) else u.one for stated in map(table.stated_unit, keys))
+        parts = map(table.numbers, keys, units)
         return np.asarray(sum(part / 60**place for place, part in enumerate(parts)))
 
     dec = np.where(table.text("de-") == "-", -1, 1) * sexagesimal("ded", "dem", "des")

@@ -69,6 +69,7 @@ def test_a_table_of_known_sources_reads_the_same_in_any_format(tmp_path, suffix)
         ('x,y,position_error\n1,2,"1,250"', "may mark decimals or thousands"),
         ("x,y\n1,2\n#REF!,3", "row 2 has '#REF!'"),
         ("x,y\n1,2\nTotal,3", "row 2 has 'Total'"),
+        ("RAh,RAm,RAs,DE-,DEd,DEm,DEs\nhours,min,secnd,,deg,,\n10,0,24,+,0,0,0", "RAs is in secnd"),
         ("x,y\n", "0 of its sources"),
         ("PK\x03\x04", "a workbook"),
         ("x,y,position_error\n1,2,-3", "negative in row 1"),
