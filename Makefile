@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install test lint demo
+.PHONY: install test verify lint demo
 
 install: $(INSTALLED)
 
@@ -12,7 +12,12 @@ $(INSTALLED): pyproject.toml constraints.txt
 	touch $@
 
 test: install
+	$(BIN)/python -m pcatde_dist.sampler.precompile
 	PATH="$(CURDIR)/$(BIN):$$PATH" OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+# The statistical checks that take too long for every change.
+verify: install
+	PATH="$(CURDIR)/$(BIN):$$PATH" OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 verification
 
 lint: install
 	$(BIN)/ruff check

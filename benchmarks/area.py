@@ -7,7 +7,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.sampling import draw_time, problem_of, settled
+from benchmarks.sampling import draw_time, problem_of, tuned
 from pcatde_dist.sampler.precompile import precompile
 
 ARCMIN = (15, 30, 60, 120, 240)
@@ -17,12 +17,12 @@ ORDERS_AN_ARCMIN = 1.5
 @threadpool_limits.wrap(1)
 def measure(problem):
     began = time.perf_counter()
-    sampler, state = settled(problem)
+    sampler, state = tuned(problem)
     start = time.perf_counter() - began
     seconds = draw_time(sampler, state)[0]
     # getrusage would count the parent's peak too.
     peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
-    return len(state["sources"]), start, seconds, peak / 1e3
+    return len(state["x"]), start, seconds, peak / 1e3
 
 
 def growth(seed):

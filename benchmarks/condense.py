@@ -14,12 +14,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from pcatde_dist.analysis.condensing import condense_draws
-from pcatde_dist.maps.band import Band
-from pcatde_dist.maps.beam import GaussianBeam
+from pcatde_dist.model.band import Band
+from pcatde_dist.model.beam import GaussianBeam
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Domain, Problem, SourcePrior
-from pcatde_dist.model.variables import coordinates, variables
-from pcatde_dist.sampler.paint import Renderer
+from pcatde_dist.render.catalogs import Renderer
+from pcatde_dist.sampler.registry import variables
 from pcatde_dist.store.writer import StoreWriter
 
 CASES = [(1000, 500, 1), (4000, 500, 1), (4000, 500, 3), (16000, 500, 1), (1000, 8000, 1)]
@@ -48,14 +48,14 @@ def made_up(rng, draws, sources, bands):
 
 
 def write_store(path, rng, problem, chains):
-    labels, leading = coordinates(problem), (len(chains), len(chains[0]))
+    leading = len(chains), len(chains[0])
     values = {
-        name: rng.random((*leading, *(len(labels[dim]) for dim in variable.dims))).astype(variable.dtype)
+        name: rng.random((*leading, *variable.shape)).astype(variable.dtype)
         for name, variable in variables(problem).items()
     }
     values["n_sources"][:] = len(chains[0][0].x)
     with StoreWriter(path) as writer:
-        writer.create(problem, {}, len(chains))
+        writer.create(problem, variables(problem), {}, len(chains))
         writer.append(values)
         for chain, catalogs in enumerate(chains):
             writer.append_catalogs(chain, range(len(catalogs)), catalogs)

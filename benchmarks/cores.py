@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 import pcatde_dist
 from benchmarks.commands import timed
-from benchmarks.sampling import draw_time, problem_of, settled
+from benchmarks.sampling import draw_time, problem_of, tuned
 from benchmarks.skies import config
 from pcatde_dist.sampler.chain import Sampler
 from verification.faults.command import settings
@@ -33,7 +33,7 @@ def gains(seed):
 def threads(seed):
     for label, keys in THREADED.items():
         with threadpool_limits(1):
-            one, state = settled(problem := problem_of(seed, **LARGE | keys))
+            one, state = tuned(problem := problem_of(seed, **LARGE | keys))
             two = Sampler(problem, threads=2)
             ratios = sorted(draw_time(one, state)[0] / draw_time(two, state, 2)[0] for _ in range(5))
         spread = f"{ratios[2]:.2f} times one, from {ratios[0]:.2f} to {ratios[-1]:.2f}"

@@ -8,13 +8,14 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.skies import config
 from pcatde_dist.config.load import load_settings
-from pcatde_dist.maps.beam import GaussianBeam, ImageBeam
+from pcatde_dist.inputs.build import build_problem
 from pcatde_dist.mocks.simulate import make_mock
-from pcatde_dist.model.build import build_problem
+from pcatde_dist.model.beam import GaussianBeam, ImageBeam
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.render import render_sources
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.precompile import precompile
+from pcatde_dist.sampler.registry import MOVES
 from pcatde_dist.sampler.tuning import retune
 
 CASES = {
@@ -34,7 +35,7 @@ def problem_of(seed, **keys):
     return build_problem(make_mock(load_settings(config(seed, **keys))).settings).problem
 
 
-def settled(problem):
+def tuned(problem):
     """A chain after its start and six draws."""
     sampler = Sampler(problem)
     state = sampler.start(1, 0)
@@ -49,20 +50,20 @@ def draw_time(sampler, state, least=1):
     while time.perf_counter() - began < least:
         state, draws = sampler.advance(state, 4)[0], draws + 4
     seconds = time.perf_counter() - began
-    return seconds / draws, seconds / state["tally"][:, 0].sum()
+    return seconds / draws, seconds / sum(state[f"step.{move}"]["proposed"] for move in MOVES)
 
 
 def show(label, sampler, state):
     draw, proposal = draw_time(sampler, state)
     times = f"{1e3 * draw:7.1f} ms a draw {1e9 * proposal:5.0f} ns a proposal"
-    print(f"{label:44} {len(state['sources']):6} sources {times}")
+    print(f"{label:44} {len(state['x']):6} sources {times}")
 
 
 @threadpool_limits.wrap(1)
 def cases(seed):
     precompile()
     for label, keys in CASES.items():
-        show(label, *settled(problem_of(seed, **keys)))
+        show(label, *tuned(problem_of(seed, **keys)))
 
 
 @threadpool_limits.wrap(1)
@@ -84,6 +85,6 @@ def beams(seed):
     }.items():
         blank = replace(problem, bands=(replace(problem.bands[0], beam=beam),))
         image = render_sources(blank, sky)[0] + rng.normal(0, problem.bands[0].error)
-        sampler, state = settled(replace(blank, bands=(replace(blank.bands[0], image=image),)))
-        widths = sampler.residual.canvas.frames["width"][0]
+        sampler, state = tuned(replace(blank, bands=(replace(blank.bands[0], image=image),)))
+        widths = sampler.workspace.residual.flat.layouts["width"][0]
         show(f"{label}, {widths[0]:.0f} to {widths.max():.0f} pixels", sampler, state)

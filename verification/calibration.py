@@ -17,11 +17,11 @@ from threadpoolctl import threadpool_limits
 from pcatde_dist.diagnostics.mixing import mixing
 from pcatde_dist.model import hyperpriors as hyper
 from pcatde_dist.model.catalog import Catalog
-from pcatde_dist.model.problem import Inferred, KnownSources
+from pcatde_dist.model.problem import KnownSources
 from pcatde_dist.sampler.chain import Sampler
-from pcatde_dist.sampler.moves import linear
-from tests.sampler.integration import linear_model
-from tests.sampler.problems import blank_problem, observe, prior_sources, with_colors
+from pcatde_dist.sampler.diffuse import update as diffuse
+from verification.integration import linear_model
+from verification.problems import blank_problem, observe, prior_sources, with_colors
 
 SHORTEST, KEPT, FEWEST_EFFECTIVE = 80, 15, 8  # draws
 LEVEL = 0.01  # family-wise
@@ -39,7 +39,10 @@ def blank():
         *flux_priors,
     )
     others = ("b", "c")
-    inferred = Inferred(True, others, others, True, True, True, others, ("a", "c"))
+    inferred = dict.fromkeys(("slope", "color_correlation", "fourier_rms", "fourier_index"), ())
+    inferred |= dict.fromkeys(("color_ratio", "color_dex", "fourier_color"), others) | {
+        "error_scale": ("a", "c")
+    }
     return replace(problem, sources=sources, known=known, inferred=inferred)
 
 
@@ -154,7 +157,7 @@ def is_uniform(found):
 
 
 def use_octaves():
-    linear.DENSE_ORDER = 1
+    diffuse.DENSE_ORDER = 1
 
 
 if __name__ == "__main__":

@@ -14,11 +14,11 @@ from threadpoolctl import threadpool_limits
 
 from pcatde_dist.config.load import load_settings
 from pcatde_dist.config.priors import FourierSettings, KnownSettings
+from pcatde_dist.inputs.build import build_problem
 from pcatde_dist.mocks.simulate import make_mock
-from pcatde_dist.model.build import build_problem
 from pcatde_dist.model.problem import Domain
+from pcatde_dist.render.catalogs import Renderer
 from pcatde_dist.sampler.chain import Sampler
-from pcatde_dist.sampler.paint import Renderer
 from pcatde_dist.sampler.tuning import retune
 
 LISTED_FLUX = 5.0  # mJy

@@ -17,7 +17,7 @@ from pcatde_dist.analysis.pooling.members import Measured
 from pcatde_dist.analysis.pooling.pooled import Pooled
 from pcatde_dist.analysis.run import Run
 from pcatde_dist.arrays import Floats
-from pcatde_dist.maps.band import Band
+from pcatde_dist.model.band import Band
 from pcatde_dist.store.campaign import Known
 
 

@@ -5,8 +5,8 @@ from scipy.special import expit
 
 from pcatde_dist.analysis.matching import close_pairs, select
 from pcatde_dist.arrays import Floats
-from pcatde_dist.maps.band import Band
-from pcatde_dist.maps.beam import FWHM_PER_SIGMA
+from pcatde_dist.model.band import Band
+from pcatde_dist.model.beam import FWHM_PER_SIGMA
 from pcatde_dist.model.catalog import Catalog
 
 PAPER_PENALTY = 1.5 * 3 / 2  # equation 7, for rho = 1.5 and one band

@@ -43,7 +43,7 @@ def reduced_chi2(store: Store) -> Floats:
 
 def error_scales(store: Store) -> dict[str, float]:
     """The mean factor on the errors, for the bands where it is inferred."""
-    inferred = store.problem.inferred.error_scale
+    inferred = store.problem.inferred.get("error_scale", ())
     if not inferred:
         return {}
     means = store.array("posterior/error_scale")[:].mean((0, 1))
@@ -64,7 +64,7 @@ def chi2_warnings(problem: Problem, reduced: Floats) -> list[str]:
                     "The errors may be too small, the beam wrong, or emission missing from the model "
                     "(try a lower sources.min_flux or a higher fourier.order)."
                 )
-            if band.name in problem.inferred.error_scale:
+            if band.name in problem.inferred.get("error_scale", ()):
                 advice = (
                     "The inferred scale on the errors makes up for that, but would hide a wrong model too."
                 )

@@ -12,9 +12,8 @@ from pcatde_dist.config.wcs_header import unpack_tables
 from pcatde_dist.model.fourier import View
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.render import render_templates
-from pcatde_dist.model.variables import variables
-from pcatde_dist.sampler.linear.gridding import fast_basis
-from pcatde_dist.sampler.paint import Renderer
+from pcatde_dist.render.catalogs import Renderer
+from pcatde_dist.render.gridding import fast_basis
 from pcatde_dist.store.reader import Store
 
 PARTS = ("sources", "diffuse", "templates")
@@ -22,13 +21,13 @@ LINEAR_TERMS = ("background", "template_amplitude", "fourier_coefficient", "four
 MOST_HELD = 1e8  # pixels kept for the medians
 
 
-class Summary(NamedTuple):
+class PosteriorMap(NamedTuple):
     mean: Floats
     median: Floats
     sd: Floats
 
 
-Maps = dict[str, dict[str, Summary]]  # by band, then by component
+Maps = dict[str, dict[str, PosteriorMap]]  # by band, then by component
 
 
 def model_draws(store: Store, limit: int) -> Iterator[list[Floats]]:
@@ -38,7 +37,7 @@ def model_draws(store: Store, limit: int) -> Iterator[list[Floats]]:
     frame, fourier = problem.bands[0].image.shape, problem.fourier
     bases = [fast_basis(View(band, frame, fourier.order)) for band in problem.bands] if fourier else []
     render_sources = Renderer(problem)
-    stored = [name for name in LINEAR_TERMS if name in variables(problem)]
+    stored = [name for name in LINEAR_TERMS if name in store.variables]
     for chain in range(store.chains):
         terms = {name: store.array(f"posterior/{name}").oindex[chain, picked] for name in stored}
         for d, draw in enumerate(store.catalogs(chain, limit)):
@@ -81,11 +80,11 @@ def component_maps(store: Store, limit: int) -> Maps:
     for band, stack, mean, square in zip(bands, stacks, means, squares, strict=True):
         stack.sort()
         median = (stack[..., (held - 1) // 2] + stack[..., held // 2]) / 2
-        summaries = map(Summary, mean, median, np.sqrt(square / max(draws - 1, 1)))
+        summaries = map(PosteriorMap, mean, median, np.sqrt(square / max(draws - 1, 1)))
         of_band = maps[band.name] = dict(zip((*PARTS, "model"), summaries, strict=True))
         model = of_band["model"]
         spread = np.where(band.usable, model.sd, np.nan)
-        of_band["residual"] = Summary(band.image - model.mean, band.image - model.median, spread)
+        of_band["residual"] = PosteriorMap(band.image - model.mean, band.image - model.median, spread)
     return maps
 
 

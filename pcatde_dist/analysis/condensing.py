@@ -14,7 +14,7 @@ from pcatde_dist.analysis.tracks import MATCH_RADIUS, Abundance, Tracks, blend_g
 from pcatde_dist.arrays import Bools, Floats, Ints
 from pcatde_dist.diagnostics.mixing import disagreement_limit, mixing
 from pcatde_dist.errors import InputError
-from pcatde_dist.maps.band import Band
+from pcatde_dist.model.band import Band
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Problem
 

@@ -8,7 +8,7 @@ from scipy.ndimage import uniform_filter
 from scipy.special import pdtrc
 
 from pcatde_dist.analysis.sky import on_map
-from pcatde_dist.maps.band import Band
+from pcatde_dist.model.band import Band
 from pcatde_dist.model.catalog import Catalog
 
 HALF_BOX = 1.5  # FWHM

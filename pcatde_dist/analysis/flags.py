@@ -10,8 +10,8 @@ from scipy.special import chdtrc
 from pcatde_dist.analysis.crowds import HALF_BOX, find_crowds
 from pcatde_dist.analysis.sky import on_map
 from pcatde_dist.arrays import Bools, Floats
-from pcatde_dist.maps.band import Band
-from pcatde_dist.maps.beam import FWHM_PER_SIGMA
+from pcatde_dist.model.band import Band
+from pcatde_dist.model.beam import FWHM_PER_SIGMA
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Domain, Problem
 

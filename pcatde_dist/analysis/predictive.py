@@ -8,8 +8,8 @@ from scipy.ndimage import gaussian_filter
 
 from pcatde_dist.analysis.tables import column
 from pcatde_dist.arrays import Floats
-from pcatde_dist.maps.band import Band
-from pcatde_dist.maps.beam import FWHM_PER_SIGMA
+from pcatde_dist.model.band import Band
+from pcatde_dist.model.beam import FWHM_PER_SIGMA
 from pcatde_dist.model.problem import Problem
 
 STATISTICS = ("chi2 a pixel", "variance at the beam's scale", "skewness", "highest peak, sigma")

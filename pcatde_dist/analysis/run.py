@@ -106,7 +106,7 @@ class Run:
     def hyperparameters(self) -> Table:
         """The same for the inferred priors that are not monitored."""
         require_draws(self.store)
-        return summary_table(diagnose_store(self.store, monitored=False))
+        return summary_table(diagnose_store(self.store, "hyperparameter"))
 
     @cached_property
     def as_fitted(self) -> Problem:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pcatde_dist.arrays import Bools, Floats
-from pcatde_dist.maps.band import Band
+from pcatde_dist.model.band import Band
 from pcatde_dist.model.problem import Domain
 
 

@@ -8,7 +8,7 @@ from astropy.units import Unit
 
 from pcatde_dist.analysis.tables import column
 from pcatde_dist.arrays import Floats
-from pcatde_dist.maps.band import Band
+from pcatde_dist.model.band import Band
 
 
 class Moments(NamedTuple):

@@ -6,8 +6,8 @@ from pathlib import Path
 from pcatde_dist.config.campaign import as_overrides, is_campaign
 from pcatde_dist.config.load import Source, load_settings
 from pcatde_dist.errors import InputError
-from pcatde_dist.model.build import Prepared, build_problem
-from pcatde_dist.model.cost import describe_cost
+from pcatde_dist.inputs.build import Prepared, build_problem
+from pcatde_dist.inputs.cost import describe_cost
 from pcatde_dist.outputs import BLANK_SEAL, replacing, require_replaceable
 
 PICTURE_FORMATS = (".png", ".pdf", ".svg")

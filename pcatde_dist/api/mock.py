@@ -10,11 +10,11 @@ from pcatde_dist.config.campaign import Case, expand, overridden
 from pcatde_dist.config.load import Source, load_mapping
 from pcatde_dist.config.mock import MockSettings
 from pcatde_dist.errors import InputError
-from pcatde_dist.maps.bands import LoadedBand
+from pcatde_dist.inputs.build import build_problem
+from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.mocks.files import CONFIG_NAME, write_mock
 from pcatde_dist.mocks.simulate import make_mock
 from pcatde_dist.mocks.survey import load_survey
-from pcatde_dist.model.build import build_problem
 
 
 def mock(config: Source, output: str | Path, overrides: Iterable[str] = ()) -> list[Path]:

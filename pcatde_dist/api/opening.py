@@ -18,9 +18,9 @@ from pcatde_dist.config.run import FIXED_KEYS, RunSettings
 from pcatde_dist.config.settings import Settings
 from pcatde_dist.ensemble.coordinator import Coordinator
 from pcatde_dist.errors import InputError
-from pcatde_dist.model.build import build_problem
+from pcatde_dist.inputs.build import build_problem
 from pcatde_dist.model.problem import Problem
-from pcatde_dist.model.variables import coordinates, variables
+from pcatde_dist.sampler.registry import variables
 from pcatde_dist.store.files import Location
 from pcatde_dist.store.observed import differences
 from pcatde_dist.store.reader import Store, open_store
@@ -30,7 +30,7 @@ MOST_DIFFERENCES = 6
 
 
 @dataclass
-class OpenRun:
+class HeldRun:
     """A store whose lease we hold. Whoever does not get a coordinator from it closes `writer`."""
 
     writer: StoreWriter
@@ -41,14 +41,14 @@ class OpenRun:
 
     def coordinator(self, tell: Callable[[str], None] = lambda line: None) -> Coordinator:
         if isinstance(self.origin, Problem):
-            self.writer.create(self.origin, self.settings, self.run.chains)
+            self.writer.create(self.origin, variables(self.origin), self.settings, self.run.chains)
             # The chains get the problem as the store gives it back, just as a resumed run's do.
             self.origin = open_store(self.writer.location)
         self.writer.record_settings(self.settings)
         return Coordinator(self.writer, self.origin, self.run, tell)
 
 
-def open_run(settings: Settings, location: Location) -> OpenRun:
+def hold_run(settings: Settings, location: Location) -> HeldRun:
     """For a new store, or one that holds the same model and data."""
     if settings.mock is not None:
         raise InputError("this config describes a mock; make it with `pcatde mock`, then run its config.toml")
@@ -56,7 +56,7 @@ def open_run(settings: Settings, location: Location) -> OpenRun:
         problem, settings, notes = build_problem(settings)
     with _closed_on_error(StoreWriter(location)) as writer:
         if writer.is_new:
-            return OpenRun(writer, settings.run, settings.model_dump(mode="json"), problem, list(notes))
+            return HeldRun(writer, settings.run, settings.model_dump(mode="json"), problem, list(notes))
         store = open_store(location)
         if changed := differences(store.problem, problem) + _changed_keys(store, settings.run):
             more = ", and more" if len(changed) > MOST_DIFFERENCES else ""
@@ -67,7 +67,7 @@ def open_run(settings: Settings, location: Location) -> OpenRun:
         return _resumed(writer, store, settings.run)
 
 
-def reopen_run(location: Location, overrides: Iterable[str] = ()) -> OpenRun:
+def hold_stored_run(location: Location, overrides: Iterable[str] = ()) -> HeldRun:
     open_store(location, verify=False)  # so that a mistyped name is not created
     with _closed_on_error(StoreWriter(location)) as writer:
         store = open_store(location)
@@ -97,29 +97,14 @@ class _RunOnly(Section):
     run: RunSettings
 
 
-def _resumed(writer: StoreWriter, store: Store, run: RunSettings) -> OpenRun:
+def _resumed(writer: StoreWriter, store: Store, run: RunSettings) -> HeldRun:
     notes = [f"resuming {store.location} after {store.warmup_draws} draws of burn-in and {store.draws} more"]
     then, now = json.loads(store.attributes["versions"])["pcatde-dist"], version("pcatde-dist")
-    if not _records_the_same(store):
-        raise InputError(
-            f"{store.location} was begun by pcatde-dist {then}, whose sampler recorded other variables. "
-            "This version can analyse it, but only that one can resume it"
-        )
+    writer.expect(variables(store.problem))
     if then != now:
         notes.append(f"it was begun with pcatde-dist {then}, whose further draws would differ from {now}'s")
     settings = json.loads(store.attributes["settings"]) | {"run": run.model_dump(mode="json")}
-    return OpenRun(writer, run, settings, store, notes)
-
-
-def _records_the_same(store: Store) -> bool:
-    labels = coordinates(store.problem)
-    try:
-        return all(
-            store.array(f"{each.group}/{name}").shape[2:] == tuple(len(labels[dim]) for dim in each.dims)
-            for name, each in variables(store.problem).items()
-        )
-    except KeyError:
-        return False
+    return HeldRun(writer, run, settings, store, notes)
 
 
 def _changed_keys(store: Store, run: RunSettings) -> list[str]:

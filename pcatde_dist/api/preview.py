@@ -11,8 +11,8 @@ from matplotlib.gridspec import SubplotSpec
 from scipy.ndimage import maximum_filter
 
 from pcatde_dist.arrays import Floats
-from pcatde_dist.maps.band import Band
 from pcatde_dist.maps.grid import Grid
+from pcatde_dist.model.band import Band
 from pcatde_dist.model.problem import Problem
 
 _MOST_PIXELS = 1000  # along a side of a panel

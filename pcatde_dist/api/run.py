@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pcatde_dist.api.campaign.summary import CampaignSummary
     from pcatde_dist.config.load import Source
-    from pcatde_dist.ensemble.summary import Summary
+    from pcatde_dist.ensemble.summary import RunSummary
     from pcatde_dist.store.files import Location
 
 
@@ -21,7 +21,7 @@ def run(
     *,
     address: str | None = None,
     quiet: bool = False,
-) -> "Summary | CampaignSummary":
+) -> "RunSummary | CampaignSummary":
     """Sample until the chains agree or a limit is reached, and resume the store if it holds this run.
 
     `source` is a config file, FITS maps, or a mapping like a config, which may hold arrays. Each override
@@ -38,13 +38,13 @@ def run(
 
         return commands.run(source, store, overrides, started, address, quiet)
     settings = load_settings(source, overrides)
-    opened = opening.open_run(settings, store or opening.default_store(source))
+    opened = opening.hold_run(settings, store or opening.default_store(source))
     return single.carry_out(opened, started, address, quiet)
 
 
 def resume(
     store: "Location", overrides: Iterable[str] = (), *, address: str | None = None, quiet: bool = False
-) -> "Summary | CampaignSummary":
+) -> "RunSummary | CampaignSummary":
     """Go on from a store's last commit. Overrides of `run.*` keys can extend a finished run."""
     started = time.monotonic()
     from pcatde_dist.api import opening, single
@@ -53,10 +53,10 @@ def resume(
         from pcatde_dist.api.campaign import commands
 
         return commands.resume(store, overrides, started, address, quiet)
-    return single.carry_out(opening.reopen_run(store, overrides), started, address, quiet)
+    return single.carry_out(opening.hold_stored_run(store, overrides), started, address, quiet)
 
 
-def status(store: "Location") -> "Summary | CampaignSummary":
+def status(store: "Location") -> "RunSummary | CampaignSummary":
     """The last commit of a live or stopped run. It writes nothing."""
     from pcatde_dist.ensemble.summary import summarize
     from pcatde_dist.store.reader import open_store

@@ -6,17 +6,17 @@ from dataclasses import replace
 from threadpoolctl import threadpool_limits
 
 from pcatde_dist.analysis.checks import after_run_warnings
-from pcatde_dist.api.opening import OpenRun
+from pcatde_dist.api.opening import HeldRun
 from pcatde_dist.ensemble.display import Display
 from pcatde_dist.ensemble.drive import drive
 from pcatde_dist.ensemble.session import Session
 from pcatde_dist.ensemble.signals import InterruptedRun, Stop
-from pcatde_dist.ensemble.summary import Summary, resume_command, summarize
+from pcatde_dist.ensemble.summary import RunSummary, resume_command, summarize
 from pcatde_dist.errors import PcatdeError
 from pcatde_dist.store.reader import Store, open_store
 
 
-def carry_out(opened: OpenRun, started: float, address: str | None, quiet: bool) -> Summary:
+def carry_out(opened: HeldRun, started: float, address: str | None, quiet: bool) -> RunSummary:
     advice = f"To go on: {resume_command(opened.writer.location, address)}"
     with ExitStack() as stack:
         stack.enter_context(opened.writer)

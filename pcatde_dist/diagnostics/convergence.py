@@ -12,6 +12,7 @@ from pcatde_dist.config.run import RunSettings
 from pcatde_dist.diagnostics.mixing import mixing, tail_ess
 from pcatde_dist.diagnostics.traces import Scalar, by_scalar, path_of, scalars
 from pcatde_dist.store.reader import Store
+from pcatde_dist.variables import Role
 
 BATCHES, FEWEST_TO_BLAME = 8, 128
 OUTLIER_ERRORS, OUTLIER_DEVIATIONS = 6.0, 0.5
@@ -122,14 +123,14 @@ def diagnose(elements: Sequence[Scalar], values: Floats) -> list[Diagnosis]:
     return found
 
 
-def diagnose_store(store: Store, monitored: bool = True) -> list[Diagnosis]:
+def diagnose_store(store: Store, role: Role = "monitored") -> list[Diagnosis]:
     """From every draw, a variable at a time; in burn-in, from its later half."""
     warmup = store.draws == 0
     if warmup and store.warmup_draws == 0:
         return []
     found, start = [], store.warmup_draws // 2 if warmup else 0
-    for name, elements in scalars(store.problem, monitored).items():
-        values = store.array(path_of(store.problem, name, warmup))[:, start:]
+    for name, elements in scalars(store.variables, role).items():
+        values = store.array(path_of(store.variables, name, warmup))[:, start:]
         found += diagnose(elements, by_scalar(values))
     return found
 

@@ -7,12 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcatde_dist.arrays import Floats
-from pcatde_dist.model.problem import Problem
-from pcatde_dist.model.variables import coordinates, variables
 from pcatde_dist.store.layout import WARMUP
 from pcatde_dist.store.reader import Store
-
-NOT_PRIORS = {"known", "wave_x"}  # dimensions of sources and of maps
+from pcatde_dist.variables import Role, Variables
 
 
 class Scalar(NamedTuple):
@@ -27,13 +24,12 @@ class Trace(NamedTuple):
     warmup: Floats
 
 
-def scalars(problem: Problem, monitored: bool = True) -> dict[str, list[Scalar]]:
-    """The elements of each monitored variable, or else of each inferred prior that is not monitored."""
-    along, found = coordinates(problem), {}
-    for name, variable in variables(problem).items():
-        is_prior = variable.group == "posterior" and not NOT_PRIORS & set(variable.dims)
-        if variable.monitored == monitored and (monitored or is_prior):
-            places = list(product(*(along[dim] for dim in variable.dims)))
+def scalars(variables: Variables, role: Role = "monitored") -> dict[str, list[Scalar]]:
+    """The elements of each variable that has the role."""
+    found = {}
+    for name, variable in variables.items():
+        if variable.role == role:
+            places = list(product(*variable.labels.values()))
             units = [variable.units] * len(places) if isinstance(variable.units, str) else variable.units
             found[name] = [
                 Scalar(f"{name}[{', '.join(place)}]" if place else name, "" if unit == "1" else unit)
@@ -45,15 +41,17 @@ def scalars(problem: Problem, monitored: bool = True) -> dict[str, list[Scalar]]
 def read_traces(store: Store) -> list[Trace]:
     """Of the monitored variables."""
     traces = []
-    for name, elements in scalars(store.problem).items():
-        phases = (by_scalar(store.array(path_of(store.problem, name, warmup))[:]) for warmup in (False, True))
+    for name, elements in scalars(store.variables).items():
+        phases = (
+            by_scalar(store.array(path_of(store.variables, name, warmup))[:]) for warmup in (False, True)
+        )
         for (label, unit), kept, warmup in zip(elements, *phases, strict=True):
             traces.append(Trace(label, unit, kept, warmup))
     return traces
 
 
-def path_of(problem: Problem, name: str, warmup: bool) -> str:
-    return f"{WARMUP if warmup else ''}{variables(problem)[name].group}/{name}"
+def path_of(variables: Variables, name: str, warmup: bool) -> str:
+    return f"{WARMUP if warmup else ''}{variables[name].group}/{name}"
 
 
 def by_scalar(values: NDArray[Any]) -> Floats:

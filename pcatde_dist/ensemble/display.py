@@ -66,27 +66,29 @@ class Display:
 
     def watch(self, runs: Sequence[Coordinator]) -> None:
         """Show a single run."""
-        run = runs[0]
-        changed = run.warmup != self._phase
+        run, monitor = runs[0], runs[0].monitor
+        changed = monitor.warmup != self._phase
         if changed or math.isnan(run.pace):
-            self._phase, self._phase_began = run.warmup, (time.monotonic(), run.draws)
+            self._phase, self._phase_began = monitor.warmup, (time.monotonic(), monitor.draws)
         if changed or self.due():
             self.show(self._describe(run))
 
     def _describe(self, run: Coordinator) -> str:
-        parts = [f"{'burn-in' if run.warmup else 'sampling'}: {run.draws} draws a chain"]
+        monitor = run.monitor
+        parts = [f"{'burn-in' if monitor.warmup else 'sampling'}: {monitor.draws} draws a chain"]
         if math.isnan(run.pace) and time.monotonic() - self._started > LOG_EVERY:
             parts.append("no chain has answered yet (a first run compiles for about 20 s)")
-        if run.verdict:
-            parts.append(f"worst R-hat {run.verdict.rhat:.3f}, lowest ESS {run.verdict.ess:.0f}")
+        if monitor.verdict:
+            parts.append(f"worst R-hat {monitor.verdict.rhat:.3f}, lowest ESS {monitor.verdict.ess:.0f}")
         if math.isfinite(left := min(self._stop.seconds_left(), self._seconds_needed(run))):
             parts.append(f"about {duration(left)} left")
         return ", ".join(parts)
 
     def _seconds_needed(self, run: Coordinator) -> float:
-        began, draws_then = self._phase_began
-        needed = run.settings.draws or run.diagnosed_at * (run.verdict.shortfall if run.verdict else math.nan)
-        if run.warmup or run.draws == draws_then or math.isnan(needed):
+        monitor, (began, draws_then) = run.monitor, self._phase_began
+        shortfall = monitor.verdict.shortfall if monitor.verdict else math.nan
+        needed = run.settings.draws or monitor.diagnosed_at * shortfall
+        if monitor.warmup or monitor.draws == draws_then or math.isnan(needed):
             return math.inf
-        to_go = min(needed, run.settings.draws or run.settings.max_draws) - run.draws
-        return max(0.0, to_go) * (time.monotonic() - began) / (run.draws - draws_then)
+        to_go = min(needed, monitor.last_draw) - monitor.draws
+        return max(0.0, to_go) * (time.monotonic() - began) / (monitor.draws - draws_then)

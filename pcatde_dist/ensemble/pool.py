@@ -139,8 +139,11 @@ class Pool:
                     f"a worker cannot start: {_cause(error)}\nEvery node needs {software()}"
                 ) from error
             return self.remove(worker)
-        if not self._private and theirs != software():
-            raise InputError(f"the node {worker.host} has {theirs}, but this one has {software()}")
+        if theirs != software():
+            raise InputError(
+                f"the node {worker.host} has {theirs}, but this one has {software()}. Ray's workers look in "
+                "the working folder first, so a copy of pcatde_dist there has this effect too"
+            )
         worker.introduction = self._failing_since = None
 
     def _receive(self, worker: Worker) -> None:

@@ -16,7 +16,7 @@ RECENT_DRAWS = 1000  # over which acceptance is averaged
 
 
 @dataclass(frozen=True)
-class Summary:
+class RunSummary:
     """A run as of its last commit. Printing it gives the text that the commands show."""
 
     store: str
@@ -86,7 +86,7 @@ class Summary:
         return ["  ".join(row).rstrip() for row in aligned]
 
 
-def summarize(store: Store, address: str | None = None) -> Summary:
+def summarize(store: Store, address: str | None = None) -> RunSummary:
     record, settings, verdict = store.progress, store.run_settings, judge(store)
     outcome, writer = record.get("outcome"), lease.holder(store.files)
     warnings = list(verdict.disagreements.values())
@@ -107,7 +107,7 @@ def summarize(store: Store, address: str | None = None) -> Summary:
         if settings.draws is None and store.draws >= settings.max_draws:
             command += f" --set run.max_draws={2 * store.draws}"
         advice = f"To go on: {command}"
-    return Summary(
+    return RunSummary(
         store.location,
         outcome,
         state,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from numpy.typing import NDArray
 
 from pcatde_dist.model.catalog import Catalog
-from pcatde_dist.sampler.state import ChainState
+from pcatde_dist.model.state import State
 
 if TYPE_CHECKING:
     from pcatde_dist.sampler.chain import Sampler
@@ -16,14 +16,14 @@ if TYPE_CHECKING:
 class Task(NamedTuple):
     chain: int
     seed: int
-    state: ChainState | None  # None for a chain that has not started
+    state: State | None  # None for a chain that has not started
     draws: int
     marginalize: bool
     catalogs: range  # which of the draws keep theirs
 
 
 class Result(NamedTuple):
-    state: ChainState
+    state: State
     values: dict[str, NDArray[Any]]
     catalogs: list[Catalog]
     seconds: float  # by the clock

@@ -18,8 +18,8 @@ from pcatde_dist.config import wcs_header
 from pcatde_dist.config.bands import RegionSettings
 from pcatde_dist.config.position import Point
 from pcatde_dist.errors import InputError
-from pcatde_dist.maps.band import Band
 from pcatde_dist.maps.layers import Layer, Window
+from pcatde_dist.model.band import Band
 
 SAME_GRID_WITHIN = 0.02  # pixels
 PLATE_SOLUTION = "AMDX1"  # a card of the Digitized Sky Survey's, which needs no others of a WCS

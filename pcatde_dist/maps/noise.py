@@ -5,9 +5,9 @@ from astropy import units as u
 
 from pcatde_dist.arrays import Floats
 from pcatde_dist.errors import InputError
-from pcatde_dist.maps.beam import Beam
 from pcatde_dist.maps.calibration import Calibration
 from pcatde_dist.maps.layers import Layer
+from pcatde_dist.model.beam import Beam
 
 POWERS = {"error": 1, "variance": 2, "weight": -2}  # of the error, in each kind of plane
 _NORMAL_QUARTILE = 0.6744898

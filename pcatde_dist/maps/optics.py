@@ -11,7 +11,6 @@ from pcatde_dist.config.bands import BandSettings
 from pcatde_dist.config.limits import BEAM_WIDTHS
 from pcatde_dist.config.units import COUNTS, K_CMB, TEMPERATURES, flux_unit_of, is_one_of
 from pcatde_dist.errors import InputError
-from pcatde_dist.maps.beam import FWHM_PER_SIGMA, Beam, GaussianBeam
 from pcatde_dist.maps.calibration import Calibration
 from pcatde_dist.maps.grid import Grid
 from pcatde_dist.maps.instruments import Channel
@@ -19,6 +18,7 @@ from pcatde_dist.maps.layers import Layer
 from pcatde_dist.maps.map_files import MapFiles
 from pcatde_dist.maps.psf import read_psf
 from pcatde_dist.maps.radio import observed_frequency, restoring_beam
+from pcatde_dist.model.beam import FWHM_PER_SIGMA, Beam, GaussianBeam
 
 
 class Optics(NamedTuple):

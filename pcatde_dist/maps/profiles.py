@@ -26,12 +26,6 @@ def gnfw(radius: Floats) -> Floats:
     return np.asarray(np.interp(radius, *_projected_pressure()))
 
 
-def gnfw_fwhm() -> float:
-    """In units of R500."""
-    radii, values = _projected_pressure()
-    return 2 * float(np.interp(-0.5, -values, radii))
-
-
 @cache
 def _projected_pressure() -> tuple[Floats, Floats]:
     radii = np.concatenate([[0], np.geomspace(1e-5, DEPTH, 500)])

@@ -10,11 +10,11 @@ from pcatde_dist.arrays import Floats
 from pcatde_dist.config.bands import BandSettings
 from pcatde_dist.config.limits import BEAM_WIDTHS, MAX_PSF_PIXELS
 from pcatde_dist.errors import InputError
-from pcatde_dist.maps.beam import ImageBeam
 from pcatde_dist.maps.grid import Grid
 from pcatde_dist.maps.instruments import Channel
 from pcatde_dist.maps.layers import Layer
 from pcatde_dist.maps.noise import beam_error_profile
+from pcatde_dist.model.beam import ImageBeam
 
 SAMPLES_PER_FWHM = 10
 OFF_CENTER = 0.25  # of the FWHM: a peak further than this from the stated centre shows that centre wrong

@@ -15,8 +15,6 @@ from pcatde_dist.config.limits import MAX_SIGNAL_TO_NOISE
 from pcatde_dist.config.planes import FilePlane
 from pcatde_dist.errors import InputError
 from pcatde_dist.maps import masks, noise
-from pcatde_dist.maps.band import Band
-from pcatde_dist.maps.beam import ImageBeam
 from pcatde_dist.maps.calibration import Calibration, image_unit
 from pcatde_dist.maps.grid import Grid, read_wcs
 from pcatde_dist.maps.instruments import channel_from_header, channel_from_name
@@ -26,6 +24,8 @@ from pcatde_dist.maps.optics import Optics, find_optics
 from pcatde_dist.maps.psf import trim_wings
 from pcatde_dist.maps.quality import QualityBits, require_bit_names
 from pcatde_dist.maps.radio import restoring_beam
+from pcatde_dist.model.band import Band
+from pcatde_dist.model.beam import ImageBeam
 
 _TRIM_AT = 0.05  # of an error, under the brightest peak
 _NEARLY = 1 - 1e-6  # a clipped pixel may have been rounded down to single precision

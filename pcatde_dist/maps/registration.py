@@ -6,8 +6,8 @@ from numpy.polynomial.polynomial import polyvander2d
 
 from pcatde_dist.arrays import Floats
 from pcatde_dist.errors import InputError
-from pcatde_dist.maps.band import PixelMapping
 from pcatde_dist.maps.grid import SAME_GRID_WITHIN, Grid
+from pcatde_dist.model.band import PixelMapping
 
 TOLERANCE = 1e-3  # pixels
 MAX_DEGREE = 7

@@ -12,12 +12,12 @@ from pcatde_dist.config.limits import MAX_PIXELS
 from pcatde_dist.config.templates import TemplateSettings
 from pcatde_dist.errors import InputError
 from pcatde_dist.maps import profiles
-from pcatde_dist.maps.bands import LoadedBand
-from pcatde_dist.maps.beam import Beam
 from pcatde_dist.maps.grid import Grid
 from pcatde_dist.maps.layers import Layer
+from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.maps.optics import ellipse_axes
 from pcatde_dist.maps.transfer import read_transfer
+from pcatde_dist.model.beam import Beam
 
 _NEGLIGIBLE = 1e-5  # of the beam's peak
 _MOST_SAMPLES = 2_000_000  # a profile has a cusp, so it is sampled finer than the pixels while that is cheap

@@ -10,12 +10,12 @@ from astropy.table import Column, Table
 from pcatde_dist.arrays import Floats
 from pcatde_dist.config.limits import MAX_SOURCES
 from pcatde_dist.errors import InputError
-from pcatde_dist.maps.band import Band
-from pcatde_dist.maps.bands import LoadedBand
 from pcatde_dist.maps.grid import Grid
+from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.maps.positions import has_positions, read_positions
 from pcatde_dist.maps.tables import UserTable, split_name
 from pcatde_dist.mocks.galaxies import within_reach
+from pcatde_dist.model.band import Band
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Domain
 

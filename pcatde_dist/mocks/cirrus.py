@@ -9,12 +9,12 @@ from pcatde_dist.arrays import Floats
 from pcatde_dist.config.fields import require_names
 from pcatde_dist.config.mock import CirrusSettings
 from pcatde_dist.errors import InputError
-from pcatde_dist.maps.band import Band
-from pcatde_dist.maps.bands import LoadedBand
-from pcatde_dist.maps.beam import GaussianBeam
 from pcatde_dist.maps.instruments import SPIRE
+from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.mocks.streams import Streams
 from pcatde_dist.mocks.survey import band_names, gaussian_solid_angle, sky_pixel_size
+from pcatde_dist.model.band import Band
+from pcatde_dist.model.beam import GaussianBeam
 
 # Level 1 has this expected rms about the mean of a square of this side, in SPIRE's Gaussian 250 um beam.
 UNIT_RMS, UNIT_SIDE = 1.0, 10.0  # mJy/beam, arcmin

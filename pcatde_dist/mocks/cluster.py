@@ -9,7 +9,7 @@ from pcatde_dist.config.mock import CLUSTER_PRESETS, ClusterSettings
 from pcatde_dist.config.position import Point
 from pcatde_dist.config.templates import TemplateSettings
 from pcatde_dist.errors import InputError
-from pcatde_dist.maps.bands import LoadedBand
+from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.maps.templates import profile_image
 from pcatde_dist.mocks.survey import band_names
 from pcatde_dist.mocks.truth import Cluster

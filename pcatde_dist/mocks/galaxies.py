@@ -10,11 +10,11 @@ from pcatde_dist.config.fields import require_names
 from pcatde_dist.config.limits import MAX_SOURCES
 from pcatde_dist.config.mock import GalaxySettings
 from pcatde_dist.errors import InputError
-from pcatde_dist.maps.band import Band
-from pcatde_dist.maps.bands import LoadedBand
+from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.mocks.counts import Counts
 from pcatde_dist.mocks.streams import Streams
 from pcatde_dist.mocks.survey import band_names, sky_pixel_size
+from pcatde_dist.model.band import Band
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.render import NEGLIGIBLE, render_points
 

@@ -12,11 +12,11 @@ from pcatde_dist.config.load import validate
 from pcatde_dist.config.settings import Settings
 from pcatde_dist.config.templates import TemplateSettings
 from pcatde_dist.errors import InputError
-from pcatde_dist.maps.bands import LoadedBand, load_bands
+from pcatde_dist.inputs.build import build_problem
+from pcatde_dist.maps.loading import LoadedBand, load_bands
 from pcatde_dist.mocks.simulate import Mock, add_signals, map_hdu
 from pcatde_dist.mocks.streams import Streams
 from pcatde_dist.mocks.survey import band_names
-from pcatde_dist.model.build import build_problem
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Template
 

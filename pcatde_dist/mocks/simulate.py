@@ -16,8 +16,7 @@ from pcatde_dist.config.position import Point
 from pcatde_dist.config.settings import Settings
 from pcatde_dist.config.templates import TemplateSettings
 from pcatde_dist.errors import InputError
-from pcatde_dist.maps.band import Band
-from pcatde_dist.maps.bands import LoadedBand
+from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.maps.positions import has_positions, read_positions
 from pcatde_dist.maps.tables import UserTable
 from pcatde_dist.mocks.catalogs import read_catalog
@@ -27,6 +26,7 @@ from pcatde_dist.mocks.galaxies import draw_galaxies, render_catalog
 from pcatde_dist.mocks.streams import Streams
 from pcatde_dist.mocks.survey import load_survey
 from pcatde_dist.mocks.truth import Cluster, Truth
+from pcatde_dist.model.band import Band
 from pcatde_dist.model.catalog import Catalog
 
 # The keys of a band that still hold once its pixels are replaced.

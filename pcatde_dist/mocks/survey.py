@@ -15,9 +15,9 @@ from pcatde_dist.config.position import Point
 from pcatde_dist.config.settings import Settings
 from pcatde_dist.config.templates import EVERY_BAND
 from pcatde_dist.errors import InputError
-from pcatde_dist.maps.bands import LoadedBand, load_bands
-from pcatde_dist.maps.beam import GaussianBeam
 from pcatde_dist.maps.instruments import SPIRE
+from pcatde_dist.maps.loading import LoadedBand, load_bands
+from pcatde_dist.model.beam import GaussianBeam
 
 HERMES_PIXELS = {"PSW": 6.0, "PMW": 25 / 3, "PLW": 12.0}  # arcsec
 DEFAULT_SIDE = 600.0  # arcsec

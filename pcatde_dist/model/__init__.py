@@ -1,1 +1,1 @@
-"""The posterior, in plain NumPy: the definition that the kernels are held to."""
+"""The posterior, in plain NumPy. `posterior.log_posterior` is the definition that the sampler is held to."""

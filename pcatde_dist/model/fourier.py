@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from pcatde_dist.arrays import Complexes, Floats
-from pcatde_dist.maps.band import Band
+from pcatde_dist.model.band import Band
 
 ALIGNED_WITHIN = 1e-4  # reference pixels
 

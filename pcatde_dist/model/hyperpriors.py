@@ -1,18 +1,77 @@
-"""The weak priors on whatever a config leaves out. Widths are standard deviations of normals."""
+"""The weak priors on whatever a config leaves out."""
 
-SLOPE_SD = 1.0  # of the slope at min_flux, about its default
-SLOPE_CHANGE_SD = 0.7  # from one segment to the next
-MIN_LAST_SLOPE = 1.2  # which keeps the number of bright sources finite
+from typing import NamedTuple
 
-LOG_RATIO_SD = 1.0  # of the mean of ln(flux / reference flux), about its default
-LOG_DEX_SD = 0.7  # of the logarithm of its scatter, about its default
+import numpy as np
+
+from pcatde_dist.arrays import Floats
+from pcatde_dist.model.problem import Problem
+from pcatde_dist.model.state import State, stated_values
+
+# Standard deviations of normals, which are centred on the stated values unless it says otherwise.
+SLOPE_SD = 1.0  # of the slope at min_flux
+SLOPE_CHANGE_SD = 0.7  # from one segment to the next, about 0
+LOG_RATIO_SD = 1.0  # of the mean of ln(flux / reference flux)
+LOG_DEX_SD = 0.7  # of the logarithm of its scatter
 PARTIAL_CORRELATION_SD = 1.5  # of artanh of each partial correlation, about 0
-
-KNOWN_LOG_FLUX_SD = 3.0  # of the known sources' mean ln flux, about ln min_flux
-KNOWN_LOG_WIDTH_SD = 0.7  # of the logarithm of the width of their ln flux, about 0
-
-LOG_RMS_SD = 2.0  # about its default
+KNOWN_LOG_FLUX_SD = 3.0  # of the known sources' median ln flux
+KNOWN_LOG_WIDTH_SD = 0.7  # of the logarithm of the width of their ln flux
+LOG_RMS_SD = 2.0
 INDEX_SD = 0.7
-FOURIER_COLOR_SHARE = 0.5  # a colour factor's width over its default
+FOURIER_COLOR_SHARE = 0.5  # a colour factor's standard deviation over its stated value
 
+MIN_LAST_SLOPE = 1.2  # of inferred counts, which keeps the number of bright sources finite
 ERROR_SHAPE = 2.0  # 1 / error_scale^2 has a gamma distribution of this shape, and mean 1
+
+
+class Normal(NamedTuple):
+    """The elements of `weights @ values - offsets` are independent standard normals."""
+
+    weights: Floats
+    offsets: Floats
+
+    @classmethod
+    def about(cls, center: Floats, sd: Floats | float) -> "Normal":
+        return cls(np.eye(center.size) / sd, center.ravel() / sd)
+
+    def log_density(self, values: Floats) -> float:
+        return -float(np.square(self.weights @ values.ravel() - self.offsets).sum()) / 2
+
+
+def normal_hyperpriors(problem: Problem) -> dict[str, Normal]:
+    """By the state's names. A fixed hyperparameter never moves, so its term is a constant."""
+    stated = stated_values(problem)
+    widths: dict[str, Floats | float] = {
+        "color_mean": LOG_RATIO_SD,
+        "color_log_width": LOG_DEX_SD,
+        "known_log_median": KNOWN_LOG_FLUX_SD,
+        "known_log_width": KNOWN_LOG_WIDTH_SD,
+        "fourier_log_rms": LOG_RMS_SD,
+        "fourier_index": INDEX_SD,
+        "fourier_color": np.where(
+            problem.infers_in_bands("fourier_color"), FOURIER_COLOR_SHARE * stated["fourier_color"], np.inf
+        ),
+    }
+    return {name: Normal.about(stated[name], sd) for name, sd in widths.items()} | {
+        "color_partial": Normal.about(0 * stated["color_partial"], PARTIAL_CORRELATION_SD),
+        "slope": _slope_prior(problem),
+    }
+
+
+def log_hyperprior(problem: Problem, state: State) -> float:
+    if state["slope"][-1] < min_last_slope(problem):
+        return -np.inf
+    value = sum(prior.log_density(state[name]) for name, prior in normal_hyperpriors(problem).items())
+    scale = state["error_scale"]
+    return value - float(np.sum((2 * ERROR_SHAPE + 1) * np.log(scale) + ERROR_SHAPE / scale**2))
+
+
+def min_last_slope(problem: Problem) -> float:
+    return MIN_LAST_SLOPE if "slope" in problem.inferred else 1.0
+
+
+def _slope_prior(problem: Problem) -> Normal:
+    prior = problem.sources
+    each = np.eye(len(prior.knots))
+    weights = np.vstack([each[prior.first_counted] / SLOPE_SD, np.diff(each, axis=0) / SLOPE_CHANGE_SD])
+    return Normal(weights, each[0] * prior.slope / SLOPE_SD)

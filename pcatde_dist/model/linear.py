@@ -10,6 +10,17 @@ import numpy as np
 from pcatde_dist.arrays import Floats, Ints
 from pcatde_dist.model.fourier import FourierBasis, View, frequencies, to_each_wave
 from pcatde_dist.model.problem import Problem
+from pcatde_dist.model.state import State
+
+
+def count_terms(problem: Problem) -> int:
+    order = problem.fourier.order if problem.fourier else 0
+    return len(problem.bands) + len(problem.templates) + 4 * order**2
+
+
+def spectrum_of(state: State) -> tuple[float, float]:
+    """The diffuse field's rms and index."""
+    return float(np.exp(state["fourier_log_rms"])), float(state["fourier_index"])
 
 
 class LinearTerms:
@@ -19,7 +30,7 @@ class LinearTerms:
         self.templates = slice(len(bands), len(bands) + len(problem.templates))
         self.order = problem.fourier.order if problem.fourier else 0
         self.waves = 2 * self.order
-        self.size = self.templates.stop + self.waves**2
+        self.size = count_terms(problem)
         self.fourier = slice(self.templates.stop, self.size)
         frame = bands[0].image.shape
         self.views = [View(band, frame, self.order) for band in bands if self.order]

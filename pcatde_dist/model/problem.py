@@ -1,14 +1,15 @@
 """Everything that defines one posterior: data and priors, as plain arrays.
 
-A prior's number is its fixed value or, where `Inferred` names it, the centre of its hyperprior.
+A prior's number is its fixed value or, where `Problem.inferred` names it, the centre of its hyperprior.
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from pcatde_dist.arrays import Bools, Floats
-from pcatde_dist.maps.band import Band
+from pcatde_dist.model.band import Band
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,7 @@ class Domain:
         reach = margin * (1 + 1e-6)  # a whole number of pixels stays inclusive after a unit conversion
         return cls(distance_transform_edt(~np.pad(usable, int(reach))) <= reach, int(reach))
 
-    @property
+    @cached_property
     def area(self) -> int:
         return int(np.count_nonzero(self.mask))
 
@@ -54,6 +55,15 @@ class SourcePrior:
         """The flux at which each segment of the power law begins."""
         return np.array([*filter(None, [self.confusion_flux]), self.min_flux, *self.breaks])
 
+    @cached_property
+    def log_knots(self) -> Floats:
+        return np.log(self.knots)
+
+    @property
+    def first_counted(self) -> int:
+        """The segment that begins at min_flux."""
+        return int(self.confusion_flux is not None)
+
 
 @dataclass(frozen=True, eq=False)
 class KnownSources:
@@ -68,19 +78,9 @@ class KnownSources:
     log_flux_sd: Floats
     complete: bool = False  # whether there are no other sources
 
-
-@dataclass(frozen=True, eq=False)
-class Inferred:
-    """The hyperparameters that are sampled. The tuples name bands."""
-
-    slope: bool = False
-    color_ratio: tuple[str, ...] = ()
-    color_dex: tuple[str, ...] = ()
-    color_correlation: bool = False
-    fourier_rms: bool = False
-    fourier_index: bool = False
-    fourier_color: tuple[str, ...] = ()
-    error_scale: tuple[str, ...] = ()
+    @property
+    def shares_flux_prior(self) -> Bools:
+        return np.isnan(self.log_flux_mean)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,4 +111,12 @@ class Problem:
     templates: tuple[Template, ...] = ()
     background_sd: float = np.inf  # of a prior centred on zero
     known: KnownSources | None = None
-    inferred: Inferred = field(default_factory=Inferred)
+    # The hyperparameters that are sampled, by their names in the store, each with any bands that it is for.
+    inferred: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def band_names(self) -> list[str]:
+        return [band.name for band in self.bands]
+
+    def infers_in_bands(self, name: str) -> Bools:
+        return np.array([band.name in self.inferred.get(name, ()) for band in self.bands])

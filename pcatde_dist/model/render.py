@@ -3,7 +3,7 @@
 import numpy as np
 
 from pcatde_dist.arrays import Floats
-from pcatde_dist.maps.band import Band
+from pcatde_dist.model.band import Band
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Problem
 

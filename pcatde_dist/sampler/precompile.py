@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pcatde_dist.maps.band import Band
-from pcatde_dist.maps.beam import GaussianBeam
+from pcatde_dist.kernels.cache import CACHE_FOLDER
+from pcatde_dist.model.band import Band
+from pcatde_dist.model.beam import GaussianBeam
 from pcatde_dist.model.fourier import View
-from pcatde_dist.model.problem import Domain, Inferred, Problem, SourcePrior
-from pcatde_dist.sampler.accelerate import CACHE_FOLDER
+from pcatde_dist.model.problem import Domain, KnownSources, Problem, SourcePrior
+from pcatde_dist.render.gridding import GriddedBasis
 from pcatde_dist.sampler.chain import Sampler
-from pcatde_dist.sampler.linear.gridding import GriddedBasis
 
 LONGEST_WAIT = 300.0  # s; on NFS, a dead machine's lock may stay
 
@@ -50,10 +50,24 @@ def _turn_at(path: Path) -> Iterator[None]:
         yield
 
 
-if __name__ == "__main__":
-    band = Band("blank", np.zeros((4, 4)), np.ones((4, 4)), GaussianBeam.circular(2))
-    prior, inferred = SourcePrior(min_flux=1.0, slope=2.0, penalty=1.0), Inferred(slope=True)
-    sampler = Sampler(Problem((band,), Domain(band.usable, 0), prior, inferred=inferred))
+def call_every_kernel() -> None:
+    """On a strip that is long enough for several blocks, with each kind of hyperparameter inferred."""
+    bands = tuple(
+        Band(name, np.zeros((4, 400)), np.ones((4, 400)), GaussianBeam.circular(2)) for name in "ab"
+    )
+    one, blank = np.ones(1), np.full(1, np.nan)
+    problem = Problem(
+        bands,
+        Domain(bands[0].usable, 0),
+        SourcePrior(min_flux=1.0, slope=2.0, penalty=1.0, color_mean=one, color_covariance=np.eye(1)),
+        known=KnownSources(("one",), one, one, one, blank, blank),
+        inferred={"slope": (), "color_ratio": ("b",)},
+    )
+    sampler = Sampler(problem)
     sampler.advance(sampler.start(0, 0), 1)
-    basis = GriddedBasis(View(band, band.image.shape, 1))
-    basis.render(basis.project(band.image))
+    basis = GriddedBasis(View(bands[0], bands[0].image.shape, 1))
+    basis.render(basis.project(bands[0].image))
+
+
+if __name__ == "__main__":
+    call_every_kernel()

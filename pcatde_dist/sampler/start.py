@@ -1,52 +1,48 @@
 """Dispersed starts. Sources are found from the brightest down, on maps that are first made noisier."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pcatde_dist.arrays import Floats
-from pcatde_dist.maps.band import Band
+from pcatde_dist.model.band import Band
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.render import render_points
-from pcatde_dist.sampler.state import FLUX
+from pcatde_dist.model.state import Sources
 
 FLOOR_SIGMAS = 4  # while the noise is raised, the flux floor stays this far above it
 SWEEPS_AN_OCTAVE, LEAST_SWEEPS = 12, 20
 SOURCES_A_BEAM, DISPERSION = 0.1, 2.0  # the prior's density for each square FWHM, and its range in ln
+AFFORDABLE_PIXELS, LONGEST_SWEEP = 20_000, 6
 
 
-class Stage(NamedTuple):
-    """One sweep of the start."""
+class Cooling(NamedTuple):
+    """The noise and the counts of one sweep of the start. The counts have a slope of 2."""
 
-    heat: float  # the factor on the noise
+    error_scale: float
     min_flux: float
-    log_density: float
-
-    def apply(self, rules: NDArray[Any]) -> NDArray[Any]:
-        hot = rules.copy()
-        hot["min_flux"], hot["log_density"], hot["knots"] = self.min_flux, self.log_density, 1
-        hot["log_knot"][0, 0], hot["bend"][0, 0] = np.log(self.min_flux), -1
-        hot["mass_noise"] *= self.heat
-        hot["flux_noise"] *= self.heat
-        return hot
+    log_density: float  # of the sources a pixel and unit of ln flux, at min_flux
 
 
-def cooling(problem: Problem, rng: np.random.Generator) -> Iterator[Stage]:
+def cooling_schedule(problem: Problem, rng: np.random.Generator) -> list[Cooling]:
     band, floor = problem.bands[0], float(problem.sources.knots[0])
     limit = FLOOR_SIGMAS * band.flux_noise
     peak = band.flux_noise * max(float(np.nanmax(_excess(each))) / each.flux_noise for each in problem.bands)
     first, last = max(peak / 4, floor), min(floor, limit)
     log_density = np.log(SOURCES_A_BEAM / band.beam.fwhm**2) + rng.uniform(-DISPERSION, DISPERSION)
-    for level in np.geomspace(first, last, LEAST_SWEEPS + int(SWEEPS_AN_OCTAVE * np.log2(first / last))):
-        yield Stage(max(level / limit, 1), max(level, floor), log_density)
+    levels = np.geomspace(first, last, LEAST_SWEEPS + int(SWEEPS_AN_OCTAVE * np.log2(first / last)))
+    return [Cooling(max(level / limit, 1), max(level, floor), log_density) for level in levels]
 
 
-def first_sources(problem: Problem) -> Floats:
+def sweep_length(problem: Problem) -> float:
+    """Finding the right blends is worth longer sweeps, where the map is small enough to afford them."""
+    return float(np.clip(AFFORDABLE_PIXELS / problem.domain.area, 1, LONGEST_SWEEP))
+
+
+def first_sources(problem: Problem) -> Sources:
     """The known sources, each with its share of the pixel under it."""
     if not (known := problem.known):
-        return np.zeros((0, FLUX + len(problem.bands)))
+        return Sources(np.zeros(0), np.zeros(0), np.zeros((0, len(problem.bands))), np.zeros(0, np.int32))
     fluxes = []
     for band in problem.bands:
         x, y = band.from_reference(known.x, known.y)
@@ -57,7 +53,8 @@ def first_sources(problem: Problem) -> Floats:
         fluxes.append(
             np.fmax(_excess(band)[pixel], min(band.flux_noise, problem.sources.min_flux)) / crowding
         )
-    return np.column_stack([known.x, known.y, *fluxes, np.arange(1, len(known.x) + 1)])
+    identity = np.arange(1, len(known.names) + 1, dtype=np.int32)
+    return Sources(known.x.astype(float), known.y.astype(float), np.column_stack(fluxes), identity)
 
 
 def _excess(band: Band) -> Floats:

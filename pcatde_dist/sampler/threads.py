@@ -4,7 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from pcatde_dist.model.problem import Problem
+
 Result = TypeVar("Result")
+THREADED_PIXELS = 40_000  # on a smaller map, handing work over costs more than it saves
 
 
 class Threads:
@@ -34,3 +37,11 @@ class Threads:
 
 
 SERIAL = Threads(1)
+
+
+def is_threaded(problem: Problem) -> bool:
+    return problem.bands[0].image.size >= THREADED_PIXELS
+
+
+def threads_for(problem: Problem, count: int) -> Threads:
+    return Threads(count if is_threaded(problem) else 1)

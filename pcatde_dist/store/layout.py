@@ -11,13 +11,14 @@ import zarr
 from numpy.typing import DTypeLike, NDArray
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
-from pcatde_dist.sampler.state import ChainState
+from pcatde_dist.model.state import State
 
 Array = Any  # zarr.Array, whose type parameters differ between releases
 
 CHUNK_BYTES = 2**20
 CHUNK_ROWS = {"draw": 2**12, "source": 2**16, "byte_0": 2**18, "byte_1": 2**18}  # the dimensions that grow
 WARMUP = "warmup_"
+MISSING = {"f": np.nan, "i": -1}  # by kind of number. Other programs see it in place of a lost chunk too
 
 
 def catalog_group(chain: int) -> str:
@@ -44,8 +45,7 @@ def add_array(
         dtype=str if dtype.kind in "UT" else dtype,
         chunks=tuple(chunks.values()),
         dimension_names=list(sizes),
-        # What other programs see in place of a lost chunk must not pass for data.
-        fill_value={"f": np.nan, "i": -1}.get(dtype.kind),
+        fill_value=MISSING.get(dtype.kind),
         compressors=[ZstdCodec(level=1), Crc32cCodec()],
         chunk_key_encoding={"name": "default", "separator": "."},
         attributes={"units": units, "description": description, **more},
@@ -77,14 +77,14 @@ def checksum(array: Array, values: NDArray[Any], so_far: int) -> int:
     return zlib.crc32(by_row.astype(array.dtype.newbyteorder("<")).tobytes(), so_far)
 
 
-def pack_states(states: Sequence[ChainState]) -> NDArray[np.uint8]:
+def pack_states(states: Sequence[State]) -> NDArray[np.uint8]:
     named: dict[str, Any] = {f"{k}/{name}": v for k, state in enumerate(states) for name, v in state.items()}
     np.savez(file := io.BytesIO(), **named)
     return np.frombuffer(file.getbuffer(), np.uint8)
 
 
-def unpack_states(packed: NDArray[np.uint8]) -> list[ChainState]:
-    states: dict[str, ChainState] = {}
+def unpack_states(packed: NDArray[np.uint8]) -> list[State]:
+    states: dict[str, State] = {}
     with np.load(io.BytesIO(packed.tobytes()), allow_pickle=False) as named:
         for key, values in named.items():
             chain, name = key.split("/", 1)

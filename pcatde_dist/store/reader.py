@@ -14,11 +14,13 @@ from pcatde_dist.arrays import Ints
 from pcatde_dist.errors import InputError
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Problem
-from pcatde_dist.sampler.state import ChainState
-from pcatde_dist.store import layout
+from pcatde_dist.model.state import State
+from pcatde_dist.store import format_1, layout
 from pcatde_dist.store.files import Location, files_at, in_parallel
 from pcatde_dist.store.observed import read_problem
 from pcatde_dist.store.snapshot import Snapshot, damage
+from pcatde_dist.store.variables import read_variables
+from pcatde_dist.variables import Variables
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -60,6 +62,10 @@ class Store:
     @cached_property
     def problem(self) -> Problem:
         return read_problem(self._root, self.location)
+
+    @cached_property
+    def variables(self) -> Variables:
+        return read_variables(self._snapshot, self._root)
 
     @cached_property
     def settings(self) -> "Settings":
@@ -106,12 +112,15 @@ class Store:
                 catalog = Catalog(*(values[start - first : stop - first].copy() for values in block))
                 yield CatalogDraw(k, int(draws[index]), catalog)
 
-    def states(self) -> list[ChainState]:
+    def states(self) -> list[State]:
         """The chains after the last committed draw. Only the holder of the lease can rely on reading them."""
         packed = self.array(f"checkpoint/slot_{self._checkpoint['slot']}")[:]
         if zlib.crc32(packed.tobytes()) != self._checkpoint["slot_checksum"]:
             raise damage(self.files, "the checkpoint does not belong to the last commit")
-        return layout.unpack_states(packed)
+        states = layout.unpack_states(packed)
+        if self.attributes["format_version"] == 1:
+            return [format_1.upgrade_state(state, self.problem) for state in states]
+        return states
 
     def verify(self) -> None:
         """Read every draw. This also finds chunks that are whole but old, as in a copy of a live store."""

@@ -17,10 +17,11 @@ from zarr.buffer import cpu
 from zarr.storage import MemoryStore
 
 from pcatde_dist.errors import InputError
+from pcatde_dist.store import format_1
 from pcatde_dist.store.files import Files
 from pcatde_dist.store.lease import Lease
 
-FORMAT, FORMAT_VERSION = "pcatde-dist", 1
+FORMAT, FORMAT_VERSION = "pcatde-dist", 2
 DOCUMENT = "zarr.json"
 
 
@@ -64,7 +65,10 @@ class Snapshot(MutableMapping[str, Buffer]):
                     f"{files.location} has store format {attributes['format_version']}, and this version "
                     f"of pcatde-dist reads formats up to {FORMAT_VERSION}; upgrade it"
                 )
-            return cls(files, root)
+            snapshot = cls(files, root)
+            if attributes["format_version"] == 1:
+                format_1.upgrade_metadata(snapshot.attributes, snapshot.documents)
+            return snapshot
         except (ValueError, KeyError, TypeError) as error:
             raise damage(files, f"{DOCUMENT} is not readable") from error
 
@@ -109,6 +113,7 @@ class Draft(Snapshot):
 
     def __init__(self, base: Snapshot) -> None:
         self.files, self.attributes, self.documents = base.files, base.attributes, base.documents
+        self.attributes["format_version"] = FORMAT_VERSION
         self._changed = set(self.documents)  # a killed writer may have left their copies behind the root
         self._chunks: dict[str, bytes] = {}
         self._tails: dict[str, bytes] = {}  # the last commit's chunks, which the next one extends

@@ -3,9 +3,11 @@
 import json
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cached_property
 from importlib.metadata import version
 from typing import Any, Self
 
@@ -16,14 +18,16 @@ from numpy.typing import NDArray
 from pcatde_dist.errors import InputError, PcatdeError
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Problem
-from pcatde_dist.model.variables import coordinates, variables
-from pcatde_dist.sampler.state import ChainState
+from pcatde_dist.model.state import State
 from pcatde_dist.store import layout, lease
 from pcatde_dist.store.files import Location, files_at
 from pcatde_dist.store.observed import fingerprint, write_problem
 from pcatde_dist.store.snapshot import Draft, Snapshot
+from pcatde_dist.store.variables import index_of, lay_out, matcher, on_stored_labels, read_variables
+from pcatde_dist.variables import Variable, Variables
 
 PACKAGES = ("pcatde-dist", "numpy", "scipy", "numba", "ray", "zarr")
+PHASES, KINDS = ("", layout.WARMUP), ("posterior", "sample_stats")
 
 
 class StoreWriter:
@@ -45,6 +49,7 @@ class StoreWriter:
         self._root = zarr.open_group(self._draft.store, mode="r+", use_consolidated=False)
         self._arrays: dict[str, layout.Array] = {}
         self._pending: dict[str, list[NDArray[Any]]] = defaultdict(list)
+        self._matchers: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {}
         self._failed = False
         self.pending_bytes = 0
 
@@ -52,7 +57,9 @@ class StoreWriter:
     def is_new(self) -> bool:
         return "checkpoint" not in self._draft.documents
 
-    def create(self, problem: Problem, settings: Mapping[str, Any], chains: int) -> None:
+    def create(
+        self, problem: Problem, variables: Variables, settings: Mapping[str, Any], chains: int
+    ) -> None:
         """Lay out a new store, and commit it with no draws."""
         if not self.is_new:
             raise InputError(f"{self.location} already holds a run")
@@ -65,9 +72,13 @@ class StoreWriter:
         }
         self.record_settings(settings)
         write_problem(self._root, problem)
-        for prefix in ("", layout.WARMUP):
-            for group in ("posterior", "sample_stats"):
-                _lay_out_draws(self._root.create_group(prefix + group), problem, group, chains)
+        for phase in PHASES:
+            for kind in KINDS:
+                group = self._root.create_group(phase + kind)
+                layout.add_values(group, "chain", ["chain"], np.arange(chains), "1", "Number of the chain")
+                layout.add_array(group, "draw", {"draw": 0}, "int64", "1", "Number of the draw")
+        for name, variable in variables.items():
+            self._add_variable(name, variable)
         self._root.create_group("catalog")
         for chain in range(chains):
             _lay_out_catalog(self._root.create_group(layout.catalog_group(chain)), problem)
@@ -80,16 +91,28 @@ class StoreWriter:
     def record_settings(self, settings: Mapping[str, Any]) -> None:
         self._draft.attributes["settings"] = json.dumps(settings)
 
-    def append(self, values: Mapping[str, NDArray[Any]], warmup: bool = False) -> None:
-        """Add draws of every variable, each shaped (chain, draw, ...)."""
-        for kind in ("posterior", "sample_stats"):
-            group = layout.WARMUP + kind if warmup else kind
-            for path, document in self._draft.documents.items():
-                parent, _, name = path.rpartition("/")
-                if parent == group and document["dimension_names"][:2] == ["chain", "draw"]:
-                    self._hold(path, values[name])
-            start = self._length(f"{group}/draw")
-            self._hold(f"{group}/draw", start + np.arange(values["n_sources"].shape[1]))
+    def expect(self, variables: Variables) -> None:
+        """Ready a store that exists for a sampler that records these, and may record more than it holds."""
+        if unknown := self._variables.keys() - variables.keys():
+            raise InputError(
+                f"{self.location} holds {', '.join(sorted(unknown))}, which this version does not "
+                "sample. It can analyse the store, but only the version that began it can resume it"
+            )
+        for name, variable in variables.items():
+            if name not in self._variables:  # its earlier draws are missing, so it cannot be diagnosed
+                self._add_variable(name, replace(on_stored_labels(variable, self._variables), role="detail"))
+            self._matchers[name] = matcher(variable, self._variables[name])
+
+    def append(self, values: Mapping[str, NDArray[Any]], warmup: bool = False) -> dict[str, NDArray[Any]]:
+        """Add draws of every variable, each shaped (chain, draw, ...). Returns them as they are stored."""
+        phase, stored = layout.WARMUP if warmup else "", {}
+        for name, variable in self._variables.items():
+            stored[name] = self._matchers.get(name, np.asarray)(values[name]).astype(variable.dtype)
+            self._hold(f"{phase}{variable.group}/{name}", stored[name])
+        draws = next(iter(stored.values())).shape[1]
+        for path in (f"{phase}{kind}/draw" for kind in KINDS):
+            self._hold(path, self._length(path) + np.arange(draws))
+        return stored
 
     def append_catalogs(self, chain: int, draws: Sequence[int], catalogs: Sequence[Catalog]) -> None:
         """Add one chain's catalogues, with their draw numbers in `posterior`."""
@@ -100,7 +123,7 @@ class StoreWriter:
             for name, columns in zip(Catalog._fields, zip(*catalogs, strict=True), strict=True):
                 self._hold(f"{group}/{name}", np.concatenate(columns))
 
-    def commit(self, states: Sequence[ChainState] = (), progress: Mapping[str, Any] | None = None) -> None:
+    def commit(self, states: Sequence[State] = (), progress: Mapping[str, Any] | None = None) -> None:
         """Publish what was appended, with the chains' states after it and the coordinator's record."""
         with self._writing():
             checkpoint = self._root["checkpoint"]
@@ -135,6 +158,19 @@ class StoreWriter:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @cached_property
+    def _variables(self) -> Variables:
+        return read_variables(self._draft, self._root)
+
+    def _add_variable(self, name: str, variable: Variable) -> None:
+        self._variables[name] = variable
+        self._draft.attributes["variables"] = index_of(self._variables)
+        chains = self._array("posterior/chain").shape[0]
+        for group in (phase + variable.group for phase in PHASES):
+            array = lay_out(self._root.require_group(group), name, variable, chains)
+            if draws := self._length(f"{group}/draw"):
+                self._hold(array.path, np.full((chains, draws, *variable.shape), array.fill_value))
+
     @contextmanager
     def _writing(self) -> Iterator[None]:
         if self._failed:  # the draft is half changed, and committing it again would repeat draws
@@ -158,7 +194,7 @@ class StoreWriter:
         self.pending_bytes += values.nbytes
 
     def _length(self, path: str) -> int:
-        return int(self._array(path).shape[0]) + sum(map(len, self._pending[path]))
+        return int(self._array(path).shape[0]) + sum(map(len, self._pending.get(path, ())))
 
     @staticmethod
     def _put(array: layout.Array, start: int, values: NDArray[Any]) -> None:
@@ -167,18 +203,6 @@ class StoreWriter:
         array.resize((*array.shape[:axis], stop, *array.shape[axis + 1 :]))
         if stop > start:
             array[layout.rows(array, start, stop)] = values
-
-
-def _lay_out_draws(group: zarr.Group, problem: Problem, kind: str, chains: int) -> None:
-    labels = coordinates(problem)
-    declared = {name: variable for name, variable in variables(problem).items() if variable.group == kind}
-    layout.add_values(group, "chain", ["chain"], np.arange(chains), "1", "Number of the chain")
-    layout.add_array(group, "draw", {"draw": 0}, "int64", "1", "Number of the draw")
-    for dim in dict.fromkeys(dim for variable in declared.values() for dim in variable.dims):
-        layout.add_values(group, dim, [dim], np.array(labels[dim]), "1", f"Label of the {dim}")
-    for name, variable in declared.items():
-        sizes = {"chain": chains, "draw": 0} | {dim: len(labels[dim]) for dim in variable.dims}
-        layout.add_array(group, name, sizes, variable.dtype, **variable.attributes)
 
 
 def _lay_out_catalog(group: zarr.Group, problem: Problem) -> None:

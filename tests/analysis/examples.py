@@ -3,12 +3,13 @@
 import numpy as np
 from astropy.wcs import WCS
 
-from pcatde_dist.maps.band import Band, PixelMapping
-from pcatde_dist.maps.beam import GaussianBeam
+from pcatde_dist.model.band import Band, PixelMapping
+from pcatde_dist.model.beam import GaussianBeam
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.fourier import FourierBasis, View
 from pcatde_dist.model.problem import Domain, FourierPrior, Problem, SourcePrior, Template
 from pcatde_dist.model.render import render_sources, render_templates
+from pcatde_dist.sampler.registry import variables
 from pcatde_dist.store.writer import StoreWriter
 from tests.store.examples import random_values
 
@@ -104,7 +105,7 @@ def make_store(
     if spoil:
         spoil(values)
     with StoreWriter(path) as writer:
-        writer.create(problem, settings or {}, chains)
+        writer.create(problem, variables(problem), settings or {}, chains)
         writer.append(random_values(problem, rng, chains, 20), warmup=True)
         if draws:
             writer.append(values)

@@ -14,8 +14,9 @@ from pcatde_dist.analysis.export import write_catalog
 from pcatde_dist.analysis.flags import Flag
 from pcatde_dist.analysis.report.run_report import run_report
 from pcatde_dist.analysis.run import open_run
-from pcatde_dist.model.problem import Inferred, KnownSources
+from pcatde_dist.model.problem import KnownSources
 from pcatde_dist.sampler.chain import Sampler
+from pcatde_dist.sampler.registry import variables
 from pcatde_dist.store.writer import StoreWriter
 from tests.analysis.examples import SKY, rich_problem, true_parts
 
@@ -35,12 +36,12 @@ def run(tmp_path_factory):
             problem.sources, min_flux=6, penalty=0, breaks=(20,), later_slopes=(3,), confusion_flux=1
         ),
         known=KnownSources(NAMES, *places.T),
-        inferred=Inferred(slope=True, fourier_color=("PLW",), error_scale=("PSW", "PLW")),
+        inferred={"slope": (), "fourier_color": ("PLW",), "error_scale": ("PSW", "PLW")},
     )
     sampler, path = Sampler(problem), tmp_path_factory.mktemp("inferred") / "run.zarr"
     chains = [sampler.advance(sampler.advance(sampler.start(1, k), 30)[0], 40)[1] for k in range(2)]
     with StoreWriter(path) as writer:
-        writer.create(problem, {}, 2)
+        writer.create(problem, variables(problem), {}, 2)
         writer.append({name: np.array([chain.values[name] for chain in chains]) for name in chains[0].values})
         for k, chain in enumerate(chains):
             writer.append_catalogs(k, range(0, 40, 2), chain.catalogs[::2])

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -13,9 +14,9 @@ from pcatde_dist.analysis.report.page import Finding, Page, with_error
 from pcatde_dist.analysis.report.verdict import verdict
 from pcatde_dist.analysis.run import open_run
 from pcatde_dist.cli.main import app
-from pcatde_dist.diagnostics import traces
 from pcatde_dist.errors import InputError
-from pcatde_dist.model.variables import variables
+from pcatde_dist.store import reader
+from pcatde_dist.store.variables import read_variables
 from tests.analysis.conftest import HOSTILE
 from tests.analysis.examples import SHAPE, header, make_store, plain_band, plain_problem
 from tests.analysis.test_checks import blend_in_dispute
@@ -83,10 +84,10 @@ def test_the_verdict(tmp_path, options, statuses, words):
 
 
 def test_whatever_is_monitored_reaches_the_summary(store, monkeypatch):
-    def all_monitored(problem):
-        return {name: variable._replace(monitored=True) for name, variable in variables(problem).items()}
+    def all_monitored(*given):
+        return {name: replace(each, role="monitored") for name, each in read_variables(*given).items()}
 
-    monkeypatch.setattr(traces, "variables", all_monitored)
+    monkeypatch.setattr(reader, "read_variables", all_monitored)
     means = dict(open_run(store).summary.iterrows("quantity", "mean"))
     assert (means["fourier_coefficient[cos1, cos1]"], means["fourier_coefficient[sin1, cos1]"]) == (1, 0)
 

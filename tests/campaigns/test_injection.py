@@ -5,8 +5,8 @@ import pcatde_dist
 from pcatde_dist import InputError
 from pcatde_dist.config.inject import InjectSettings
 from pcatde_dist.config.load import load_settings, validate
+from pcatde_dist.inputs.build import build_problem
 from pcatde_dist.mocks.injection import Injector
-from pcatde_dist.model.build import build_problem
 from pcatde_dist.model.render import render_sources, render_templates
 from pcatde_dist.store.observed import differences
 from tests.campaigns.examples import HALO, field_config, write_map

@@ -13,7 +13,6 @@ from scipy.stats import norm
 import pcatde_dist
 from pcatde_dist import InputError
 from pcatde_dist.analysis.pooling.pooled import Pooled
-from pcatde_dist.model.problem import Inferred
 from pcatde_dist.store.campaign import Manifest
 from tests.analysis import examples
 from tests.analysis.examples import SKY, catalog, make_store, plain_problem, rich_problem
@@ -111,7 +110,7 @@ def test_real_fields_are_never_averaged_and_may_differ_in_every_way(tmp_path):
 def test_inferred_priors_may_have_other_labels_in_each_member(tmp_path):
     folder = lay_out(tmp_path, a="mock", b="mock", c="mock")
     for name, floor, inferred in (("a", 3.0, True), ("b", 4.0, True), ("c", 3.0, False)):
-        problem = plain_problem(inferred=Inferred(slope=inferred))
+        problem = plain_problem(inferred={"slope": ()} if inferred else {})
         problem = replace(
             problem, sources=replace(problem.sources, min_flux=floor, breaks=(9.0,), later_slopes=(3,))
         )

@@ -46,8 +46,10 @@ def test_each_template_has_its_own_unit(tmp_path):
     problem = replace(rich_problem(), templates=(halo, replace(halo, label="dust", unit="")))
     store = make_store(tmp_path / "a.zarr", problem, draws=20)
     summary, run = pcatde_dist.status(store), pcatde_dist.open_run(store)
-    assert (
-        [each.unit for each in summary.diagnoses[-2:]] == list(run.summary["unit"][-2:]) == ["mJy/beam", ""]
-    )
+    for units in (
+        {each.label: each.unit for each in summary.diagnoses},
+        dict(run.summary.iterrows("quantity", "unit")),
+    ):
+        assert [unit for label, unit in units.items() if label.startswith("template")] == ["mJy/beam", ""]
     assert run.tree["posterior/template_amplitude"].attrs["label_units"] == ["mJy/beam", "1"]
     assert "mJy/beam, 1" not in str(summary)

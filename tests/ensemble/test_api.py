@@ -93,10 +93,10 @@ def test_resume_refuses_what_it_cannot_do(store, change, named):
         pcatde_dist.resume(store, [change])
 
 
-def test_a_store_of_another_sampler_is_read_but_not_resumed(store, monkeypatch):
-    monkeypatch.setattr("pcatde_dist.model.variables.MOVES", ("teleport",))
+def test_a_store_with_more_than_the_sampler_records_is_read_but_not_resumed(store, monkeypatch):
+    monkeypatch.setattr("pcatde_dist.sampler.registry.MAP_UPDATES", ())
     assert pcatde_dist.status(store).outcome == "done"
-    with pytest.raises(InputError, match="only that one can resume it"):
+    with pytest.raises(InputError, match=r"holds background, .* only the version that began it"):
         pcatde_dist.resume(store, ["run.draws=999"])
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from arviz_stats.base import array_stats
 
-from pcatde_dist.ensemble import coordinator as module
+from pcatde_dist.ensemble import monitor
 from pcatde_dist.ensemble.summary import summarize
 from pcatde_dist.ensemble.tasks import perform
 from pcatde_dist.store.reader import open_store
@@ -46,7 +46,7 @@ def test_order_pace_failures_and_restarts_leave_the_draws_as_they_are(tmp_path, 
             run.retry(task, "a dead actor")
         steps = iter(range(rng.integers(20, 40), -1, -1))
         work(run, seed=rng.integers(100), until=lambda _, steps=steps: not next(steps))
-        phases.add(run.warmup)
+        phases.add(run.monitor.warmup)
         run.close() if rng.random() < 0.4 else run.stop("a signal")
     assert phases == {True, False}
     assert not mismatches(*(draws_of(open_store(tmp_path / name)) for name in ("rough", "plain")))
@@ -59,7 +59,7 @@ def test_a_finished_run_is_extended_as_if_it_had_been_longer(tmp_path):
     assert not mismatches(*(draws_of(open_store(tmp_path / name)) for name in ("twice", "once")))
     assert coordinator(tmp_path / "once", chains=2, burn_in=10, draws=70).outcome == "done"
     lenient = coordinator(tmp_path / "once", chains=2, burn_in=10, target_rhat=2, target_ess=5)
-    assert (lenient.outcome, lenient.draws) == ("converged", 70)
+    assert (lenient.outcome, lenient.monitor.draws) == ("converged", 70)
 
 
 def test_burn_in_follows_its_schedule(tmp_path):
@@ -129,22 +129,27 @@ def test_one_chain_converges_with_a_warning(tmp_path):
 
 
 def test_a_thinned_trace_stays_bounded_and_the_verdict_uses_every_draw(tmp_path, monkeypatch):
-    monkeypatch.setattr(module, "TRACE_DRAWS", 16)
+    monkeypatch.setattr(monitor, "HELD_DRAWS", 16)
     run = work(coordinator(tmp_path, burn_in=60, target_ess=30, target_rhat=1.1), ToySampler(memory=0.9))
-    assert run.outcome == "converged" and run._trace.stride > 2 and run._trace.values.shape[-1] <= 30
-    assert run.verdict.diagnoses == summary_of(run).diagnoses
-    background = open_store(tmp_path).array("posterior/background")[:, :: run._trace.stride, 0]
+    assert (
+        run.outcome == "converged"
+        and run.monitor.thinned.stride > 2
+        and run.monitor.thinned.values.shape[-1] <= 30
+    )
+    assert run.monitor.verdict.diagnoses == summary_of(run).diagnoses
+    background = open_store(tmp_path).array("posterior/background")[:, :: run.monitor.thinned.stride, 0]
     np.testing.assert_array_equal(
-        run._trace.values[run._trace.scalars.index(("background[PSW]", "mJy/beam"))], background
+        run.monitor.thinned.values[run.monitor.thinned.scalars.index(("background[PSW]", "mJy/beam"))],
+        background,
     )
 
 
 def test_a_chain_that_keeps_failing_ends_the_run_with_its_cause(tmp_path):
-    run = work(coordinator(tmp_path, chains=1, burn_in=0), until=lambda run: run.draws > 0)
+    run = work(coordinator(tmp_path, chains=1, burn_in=0), until=lambda run: run.monitor.draws > 0)
     while not run.finished:
         run.retry(run.next_task(), "MemoryError")
     assert str(run.error) == "chain 0 failed 4 times in a row: MemoryError"
-    assert "MemoryError" in summary_of(run).state and summary_of(run).draws == run.draws
+    assert "MemoryError" in summary_of(run).state and summary_of(run).draws == run.monitor.draws
 
 
 def test_a_slow_chain_is_named(tmp_path):

@@ -57,7 +57,7 @@ def test_a_head_whose_name_stands_for_loopback_is_refused(monkeypatch):
         keep_node(head="node17:0")
 
 
-@pytest.mark.parametrize("name", ["maps/band.py", "maps/beam.py", "ensemble/tasks.py", "sampler/chain.py"])
+@pytest.mark.parametrize("name", ["model/band.py", "model/beam.py", "ensemble/tasks.py", "sampler/chain.py"])
 def test_any_change_to_the_source_is_other_software(monkeypatch, name):
     before, read = actor.software.__wrapped__(), Path.read_bytes
     monkeypatch.setattr(Path, "read_bytes", lambda path: read(path) + b"#" * path.match(name))

@@ -11,8 +11,8 @@ from pcatde_dist.ensemble.actor import ChainActor, software
 from pcatde_dist.ensemble.coordinator import Coordinator
 from pcatde_dist.ensemble.tasks import perform
 from pcatde_dist.model.problem import Problem
-from pcatde_dist.model.variables import coordinates, variables
-from pcatde_dist.sampler.state import Draws
+from pcatde_dist.sampler.chain import Draws
+from pcatde_dist.sampler.registry import variables
 from pcatde_dist.store.reader import open_store
 from pcatde_dist.store.writer import StoreWriter
 from tests.store.examples import random_catalog, small_problem
@@ -29,8 +29,7 @@ class ToySampler:
     spoil: object = None  # (chain, values of one draw) -> None
 
     def __post_init__(self):
-        labels = coordinates(self.problem)
-        self.shapes = {k: [len(labels[d]) for d in v.dims] for k, v in variables(self.problem).items()}
+        self.shapes = {name: variable.shape for name, variable in variables(self.problem).items()}
         self.edges = np.cumsum([0, *(int(np.prod(shape)) for shape in self.shapes.values())])
 
     def start(self, seed, chain):
@@ -74,7 +73,7 @@ def coordinator(path, told=None, **settings):
     run, writer = RunSettings(**settings), StoreWriter(path)
     stored = {"run": json.loads(run.model_dump_json())}
     if writer.is_new:
-        writer.create(small_problem(), stored, run.chains)
+        writer.create(small_problem(), variables(small_problem()), stored, run.chains)
     writer.record_settings(stored)
     return Coordinator(writer, open_store(path), run, (told if told is not None else []).append)
 

@@ -5,7 +5,7 @@ from astropy.io import fits
 from astropy.wcs import WCS
 
 from pcatde_dist.config.load import load_settings
-from pcatde_dist.model.build import build_problem
+from pcatde_dist.inputs.build import build_problem
 
 CENTER = (150.1, 2.2)
 SHAPE = (24, 30)

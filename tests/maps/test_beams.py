@@ -3,8 +3,8 @@ import pytest
 from astropy import units as u
 
 from pcatde_dist.errors import InputError
-from pcatde_dist.maps.beam import ImageBeam
 from pcatde_dist.maps.psf import trim_wings
+from pcatde_dist.model.beam import ImageBeam
 from tests.maps.skies import PIXEL, fitted_flux, make_wcs, plane, prepare, read_band, sky
 
 SHAPE = (61, 75)

@@ -12,8 +12,8 @@ from astropy.nddata import CCDData, InverseVariance, VarianceUncertainty
 
 from pcatde_dist.config.load import load_settings
 from pcatde_dist.errors import InputError
-from pcatde_dist.model.build import build_problem
-from pcatde_dist.model.variables import variables
+from pcatde_dist.inputs.build import build_problem
+from pcatde_dist.sampler.registry import variables
 from tests.maps.skies import PIXEL, SHAPE, SOLID_ANGLE, make_wcs, plane, prepare, read_band, sky, write
 
 IMAGE, ERROR = sky()

@@ -9,9 +9,9 @@ from astropy.io import fits
 from pcatde_dist.analysis.flags import outside
 from pcatde_dist.config.load import load_settings
 from pcatde_dist.errors import InputError
-from pcatde_dist.maps.bands import load_bands
+from pcatde_dist.inputs.build import build_problem
+from pcatde_dist.maps.loading import load_bands
 from pcatde_dist.mocks.simulate import add_signals
-from pcatde_dist.model.build import build_problem
 from tests.maps.skies import SHAPE, plane, prepare, read_band, sky, write
 
 IMAGE, ERROR = sky()

@@ -4,8 +4,8 @@ from astropy import units as u
 from astropy.modeling.models import BlackBody
 
 from pcatde_dist.config.load import load_settings
+from pcatde_dist.inputs.build import build_problem
 from pcatde_dist.mocks.simulate import make_mock
-from pcatde_dist.model.build import build_problem
 from tests.mocks.measure import NO_GALAXIES, cirrus_slope, component, mock, mocks
 
 

@@ -12,8 +12,8 @@ import pcatde_dist
 from pcatde_dist.cli.main import app
 from pcatde_dist.config.load import load_settings
 from pcatde_dist.errors import InputError
+from pcatde_dist.inputs.build import build_problem
 from pcatde_dist.mocks.simulate import make_mock
-from pcatde_dist.model.build import build_problem
 
 ROOT = Path(__file__).parents[2]
 DEMO = ROOT / "configs" / "demo.toml"

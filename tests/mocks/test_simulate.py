@@ -7,9 +7,9 @@ from astropy.wcs import WCS
 from pcatde_dist.config.load import load_mapping, load_settings
 from pcatde_dist.config.mock import ClusterSettings
 from pcatde_dist.errors import InputError
-from pcatde_dist.maps.bands import load_bands
+from pcatde_dist.inputs.build import build_problem
+from pcatde_dist.maps.loading import load_bands
 from pcatde_dist.mocks.simulate import add_signals, make_mock
-from pcatde_dist.model.build import build_problem
 from pcatde_dist.model.catalog import Catalog
 from tests.mocks.measure import NO_GALAXIES, mock, mocks
 

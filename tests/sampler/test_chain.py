@@ -4,22 +4,29 @@ import numpy as np
 import pytest
 
 from pcatde_dist.model.catalog import Catalog
-from pcatde_dist.model.problem import Inferred
 from pcatde_dist.sampler.chain import Sampler
+from pcatde_dist.sampler.registry import MOVES
+from pcatde_dist.sampler.sources.tiling import Tiling
 from pcatde_dist.sampler.tuning import retune
-from tests.sampler.integration import linear_model
-from tests.sampler.problems import blank_problem, crowded_problem, observe, with_fourier
+from verification.integration import linear_model
+from verification.problems import blank_problem, crowded_problem, observe, with_fourier
 
 
 def assert_same(one, other):
     assert one.keys() == other.keys()
     for name in one.keys() - {"time"}:
-        np.testing.assert_array_equal(one[name], other[name], err_msg=name)
+        assert (one[name].shape, one[name].tobytes()) == (other[name].shape, other[name].tobytes()), name
 
 
 @pytest.mark.parametrize("order", [2, 18])
 def test_draws_do_not_depend_on_how_they_are_split_or_on_what_ran_between(order):
-    inferred = Inferred(True, ("b",), ("c",), True, True, True, ("b", "c"), ("a",))
+    inferred = dict.fromkeys(("slope", "color_correlation", "fourier_rms", "fourier_index"), ())
+    inferred |= {
+        "color_ratio": ("b",),
+        "color_dex": ("c",),
+        "fourier_color": ("b", "c"),
+        "error_scale": ("a",),
+    }
     problem = replace(with_fourier(crowded_problem(3, (24, 30)), order=order), inferred=inferred)
     sampler, other = Sampler(problem), Sampler(problem)
     start = sampler.start(5, 1)
@@ -41,16 +48,16 @@ def test_draws_do_not_depend_on_how_they_are_split_or_on_what_ran_between(order)
 def test_threads_change_no_draw(bands):
     problem = crowded_problem(bands, (200, 420))
     if bands == 3:
-        problem = replace(with_fourier(problem, order=60), inferred=Inferred(fourier_rms=True))
+        problem = replace(with_fourier(problem, order=60), inferred={"fourier_rms": ()})
     one, three = Sampler(problem), Sampler(problem, threads=3)
     start = one.start(0, 0)
-    assert len(three._sweeper._edges(0, 420, int(start["tile_side"]))) > 3
     assert_same(three.advance(start, 2)[0], one.advance(start, 2)[0])
+    assert len(three.workspace.derived(Tiling)._edges(0, 420, int(start["tile_side"]))) > 3
 
 
 def test_chains_and_seeds_start_apart():
     sampler = Sampler(crowded_problem(1, (30, 30)))
-    fluxes = {sampler.start(seed, chain)["sources"][:, 2].sum() for seed in (0, 1) for chain in (0, 1)}
+    fluxes = {sampler.start(seed, chain)["flux"].sum() for seed in (0, 1) for chain in (0, 1)}
     assert len(fluxes) == 4
 
 
@@ -67,9 +74,9 @@ def test_a_bright_star_starts_as_one_source(flux):
 def test_marginalizing_gives_the_ridge_solution():
     problem = crowded_problem(3, (10, 12))
     sampler = Sampler(problem)
-    state = sampler._first_state()
-    sampler.residual.rebuild(state)
-    sampler._linear.marginalize(state)
+    state = sampler.completed({})
+    sampler.workspace.rebuild(state)
+    sampler._marginalize(state)
     design, means, variances = linear_model(problem)
     data, weight = (
         np.concatenate([getattr(b, name)[b.usable] for b in problem.bands]) for name in ("image", "weight")
@@ -80,16 +87,17 @@ def test_marginalizing_gives_the_ridge_solution():
     np.testing.assert_allclose(state["linear"], ridge, atol=1e-4)
 
 
-def test_tuning_brings_acceptance_to_its_aim_and_effort_to_the_sources():
+def test_tuning_brings_acceptance_to_its_aim_and_proposals_to_the_sources():
     problem = crowded_problem(1, (40, 40))
     sampler = Sampler(problem)
     states = [sampler.start(0, chain) for chain in range(2)]
     for state in states:
-        state["steps"] *= 0.2
+        for move in MOVES:
+            state[f"step.{move}"]["size"] *= 0.2
     for _ in range(7):
         states = retune(problem, [sampler.advance(state, 5)[0] for state in states])
-    np.testing.assert_array_equal(states[0]["effort"], states[1]["effort"])
-    assert states[0]["effort"].max() > 3 * states[0]["effort"].min() > 0
+    np.testing.assert_array_equal(states[0]["proposal_density"], states[1]["proposal_density"])
+    assert states[0]["proposal_density"].max() > 3 * states[0]["proposal_density"].min() > 0
     np.testing.assert_allclose(
         sampler.advance(states[0], 10)[1].values["acceptance"][:, :2].mean(0), 0.3, atol=0.05
     )

@@ -7,9 +7,9 @@ import pytest
 
 from pcatde_dist.model.fourier import FourierBasis, View
 from pcatde_dist.model.linear import LinearTerms
-from pcatde_dist.sampler.linear.curvature import Curvature, band_sums
-from pcatde_dist.sampler.linear.gridding import GriddedBasis
-from tests.sampler.problems import blank_band, blank_problem, lopsided_beam, with_fourier
+from pcatde_dist.render.gridding import GriddedBasis
+from pcatde_dist.sampler.diffuse.curvature import Curvature, band_sums
+from verification.problems import blank_band, blank_problem, lopsided_beam, with_fourier
 
 
 @pytest.mark.parametrize("order", [1, 7, 30])

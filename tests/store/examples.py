@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from pcatde_dist.maps.band import Band, PixelMapping
-from pcatde_dist.maps.beam import GaussianBeam, ImageBeam
+from pcatde_dist.model.band import Band, PixelMapping
+from pcatde_dist.model.beam import GaussianBeam, ImageBeam
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Domain, FourierPrior, Problem, SourcePrior, Template
-from pcatde_dist.model.variables import coordinates, variables
+from pcatde_dist.sampler.registry import variables
 
 
 def small_problem(names=("PSW", "PLW")):
@@ -28,9 +28,9 @@ def small_problem(names=("PSW", "PLW")):
 
 
 def random_values(problem, rng, *leading):
-    labels = coordinates(problem)
-    shapes = {name: (*leading, *(len(labels[d]) for d in v.dims)) for name, v in variables(problem).items()}
-    return {name: (5 * rng.random(shapes[name])).astype(v.dtype) for name, v in variables(problem).items()}
+    return {
+        name: (5 * rng.random((*leading, *v.shape))).astype(v.dtype) for name, v in variables(problem).items()
+    }
 
 
 def random_catalog(problem, rng, count):

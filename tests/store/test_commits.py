@@ -11,6 +11,7 @@ import pytest
 import xarray as xr
 
 from pcatde_dist.errors import InputError, PcatdeError
+from pcatde_dist.sampler.registry import variables
 from pcatde_dist.store import layout
 from pcatde_dist.store.files import Folder
 from pcatde_dist.store.reader import open_store
@@ -35,14 +36,14 @@ def commit(writer, first, draws=5):
 @pytest.fixture
 def path(tmp_path):
     with StoreWriter(tmp_path / "run.zarr") as writer:
-        writer.create(PROBLEM, {}, 2)
+        writer.create(PROBLEM, variables(PROBLEM), {}, 2)
         commit(writer, 0)
     return tmp_path / "run.zarr"
 
 
 def test_draws_catalogues_and_states_come_back(tmp_path):
     with StoreWriter(tmp_path) as writer:
-        writer.create(PROBLEM, {}, 2)
+        writer.create(PROBLEM, variables(PROBLEM), {}, 2)
         parts = [commit(writer, first) for first in (0, 5, 10)]
     store = open_store(tmp_path)
     flux = np.concatenate([values["total_flux"] for values, _ in parts], 1)
@@ -181,16 +182,16 @@ def test_a_checkpoint_from_another_commit_is_an_error(path):
 
 def test_a_newer_format_is_refused(path):
     root = json.loads((path / "zarr.json").read_text())
-    root["attributes"]["format_version"] = 2
+    root["attributes"]["format_version"] = 3
     (path / "zarr.json").write_text(json.dumps(root))
     for opener in (open_store, StoreWriter):
-        with pytest.raises(InputError, match="format 2"):
+        with pytest.raises(InputError, match="format 3"):
             opener(path)
 
 
 def test_nothing_that_exists_is_overwritten(path, tmp_path):
     with StoreWriter(path) as writer, pytest.raises(InputError, match="already holds a run"):
-        writer.create(PROBLEM, {}, 2)
+        writer.create(PROBLEM, variables(PROBLEM), {}, 2)
     (path / "zarr.json").unlink()
     (tmp_path / "notes.txt").write_text("mine")
     before = sorted(tmp_path.rglob("*"))
@@ -203,10 +204,10 @@ def test_nothing_that_exists_is_overwritten(path, tmp_path):
 def test_a_store_that_was_killed_at_birth_starts_again(tmp_path, monkeypatch):
     with StoreWriter(tmp_path) as writer, monkeypatch.context() as patch:
         patch.setattr(writer, "commit", lambda: writer._lease.write(writer._draft._chunks))
-        writer.create(PROBLEM, {}, 3)
+        writer.create(PROBLEM, variables(PROBLEM), {}, 3)
     with pytest.raises(InputError, match="no commit yet"):
         open_store(tmp_path)
     with StoreWriter(tmp_path) as writer:
-        writer.create(PROBLEM, {}, 2)
+        writer.create(PROBLEM, variables(PROBLEM), {}, 2)
         commit(writer, 0)
     assert open_store(tmp_path).tree["posterior"].sizes["chain"] == 2

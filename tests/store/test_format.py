@@ -1,6 +1,7 @@
-"""Format 1 is released: stores that were written in it must open for ever, and its layout cannot move.
+"""Format 1 is released: its stores must open for ever, and programs that read them must keep working.
 
 format_1.zip is such a store, made from `examples.small_problem` and `append_draws`. Never make it again.
+It has a measured beam, but made-up states and WCS; test_released.py has real runs.
 """
 
 import json
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from pcatde_dist.sampler.registry import variables
 from pcatde_dist.store.reader import open_store
 from pcatde_dist.store.writer import StoreWriter
 from tests.store.examples import append_draws, small_problem
@@ -35,7 +37,6 @@ def test_a_released_store_opens(released):
     assert [len(each.catalog.x) for each in store.catalogs()] == store.tree[
         "posterior/n_sources"
     ].values.ravel().tolist()
-    np.testing.assert_equal(store.states(), [{"step": np.array([0.5, 2.0])}] * 2)
     problem = store.problem
     assert [band.name for band in problem.bands] == ["PSW", "PLW"] and np.isnan(problem.bands[0].image[2, 3])
     assert problem.bands[0].beam.fwhm == pytest.approx(3) and problem.bands[1].beam.samples[1, 2] == 0.4
@@ -45,12 +46,14 @@ def test_a_released_store_opens(released):
 
 def test_a_new_store_holds_all_that_the_released_one_does(released, tmp_path):
     with StoreWriter(tmp_path / "new") as writer:
-        writer.create(small_problem(), {}, 2)
+        writer.create(small_problem(), variables(small_problem()), {}, 2)
         append_draws(writer, small_problem(), 0, 3)
         writer.commit()
     old, new = root_of(released), root_of(tmp_path / "new")
-    assert new["attributes"]["format_version"] == 1 and old["attributes"].keys() <= new["attributes"].keys()
+    assert new["attributes"]["format_version"] == 2 and old["attributes"].keys() <= new["attributes"].keys()
     for path, before in old["consolidated_metadata"]["metadata"].items():
+        if path == "observed_data/inferred":  # which is left out where it is empty
+            continue
         after = new["consolidated_metadata"]["metadata"][path]
         assert {key: after.get(key) for key in KEPT} == {key: before.get(key) for key in KEPT}, path
         assert before["attributes"].keys() <= after["attributes"].keys(), path

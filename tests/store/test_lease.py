@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 from pcatde_dist.errors import InputError, PcatdeError
+from pcatde_dist.sampler.registry import variables
 from pcatde_dist.store import lease
 from pcatde_dist.store.files import Folder
 from pcatde_dist.store.reader import open_store
@@ -61,7 +62,7 @@ def test_a_silent_writer_is_replaced_and_can_commit_no_more(tmp_path, separate_n
     monkeypatch.setattr(lease, "DEAD_AFTER", 0.2)
     monkeypatch.setattr(lease.Lease, "_renew", lambda self: None)
     with StoreWriter(tmp_path) as silent:
-        silent.create(small_problem(), {}, 2)
+        silent.create(small_problem(), variables(small_problem()), {}, 2)
         with StoreWriter(tmp_path) as successor:
             append_draws(successor, small_problem(), 0, 3)
             successor.commit()
@@ -89,7 +90,7 @@ def stall_and_take_over(location, kind, key, monkeypatch):
 
     committed = []
     with StoreWriter(location) as stalled:
-        stalled.create(small_problem(), {}, 2)
+        stalled.create(small_problem(), variables(small_problem()), {}, 2)
         append_draws(stalled, small_problem(), 0, 1)
         monkeypatch.setattr(kind, "move", stalling)
         with pytest.raises(PcatdeError, match="taken over"):
@@ -113,10 +114,10 @@ def test_a_frozen_writer_damages_nothing(tmp_path):
 
 def test_a_writer_whose_store_was_removed_leaves_a_new_one_there_alone(tmp_path):
     with StoreWriter(tmp_path / "run") as old:
-        old.create(small_problem(), {}, 2)
+        old.create(small_problem(), variables(small_problem()), {}, 2)
         shutil.rmtree(tmp_path / "run")
         with StoreWriter(tmp_path / "run") as new:
-            new.create(small_problem(), {}, 3)
+            new.create(small_problem(), variables(small_problem()), {}, 3)
             with pytest.raises(PcatdeError, match="taken over"):
                 old.commit()
     assert open_store(tmp_path / "run").chains == 3
@@ -139,5 +140,5 @@ def test_folders_that_cannot_be_synced_serve_but_failing_ones_do_not(tmp_path, m
     monkeypatch.setattr(os, "fsync", fsync)
     with nullcontext() if writes else pytest.raises(InputError, match="Input/output error"):
         with StoreWriter(tmp_path) as writer:
-            writer.create(small_problem(), {}, 2)
+            writer.create(small_problem(), variables(small_problem()), {}, 2)
         assert open_store(tmp_path).chains == 2

@@ -1,12 +1,15 @@
 import dataclasses
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import xarray as xr
 
 from pcatde_dist.errors import InputError
-from pcatde_dist.model.problem import Inferred, KnownSources
+from pcatde_dist.model.problem import KnownSources
+from pcatde_dist.sampler.registry import variables
+from pcatde_dist.store import schema
 from pcatde_dist.store.observed import differences, fingerprint
 from pcatde_dist.store.reader import open_store
 from pcatde_dist.store.writer import StoreWriter
@@ -15,7 +18,7 @@ from tests.store.examples import small_problem
 
 def stored(path, problem):
     with StoreWriter(path) as writer:
-        writer.create(problem, {}, 1)
+        writer.create(problem, variables(problem), {}, 1)
     return open_store(path)
 
 
@@ -33,10 +36,10 @@ def test_known_sources_and_inferred_priors_come_back(tmp_path):
         base,
         sources=dataclasses.replace(base.sources, breaks=(np.float64(10),), later_slopes=(3.0,)),
         known=KnownSources(("M 31/core", "β And"), pair, pair, pair, pair, pair),
-        inferred=Inferred(slope=True, color_dex=("PLW",)),
+        inferred={"slope": (), "color_dex": ("PLW",)},
     )
     store = stored(tmp_path, problem)
-    assert fingerprint(store.problem) == fingerprint(problem) and store.problem.inferred.color_dex == ("PLW",)
+    assert fingerprint(store.problem) == fingerprint(problem) and store.problem.inferred == problem.inferred
     assert store.tree["observed_data/sources"].attrs["breaks"] == [10]
 
 
@@ -53,6 +56,32 @@ def test_differences_are_named_but_rounding_is_not():
     assert differences(problem, changed(1 + 1e-6)) == ["bands.PLW.image"]
     other = dataclasses.replace(problem, fourier=None, background_sd=2.0, bands=(first,))
     assert differences(problem, other) == ["bands", "fourier", "background_sd (inf in the store, 2 now)"]
+    assert differences(problem, dataclasses.replace(problem, inferred={"slope": ()})) == ["inferred.slope"]
+
+
+def records_in(kind):
+    if isinstance(kind, schema.Record):
+        yield kind
+    parts = [
+        *getattr(kind, "fields", {}).values(),
+        *getattr(kind, "records", ()),
+        getattr(kind, "kind", None),
+    ]
+    for part in filter(None, parts):
+        yield from records_in(part)
+
+
+def test_every_field_is_stored_and_no_class_is_named(tmp_path):
+    stored(tmp_path, small_problem())
+    metadata = (tmp_path / "zarr.json").read_text()
+    for record in records_in(schema.PROBLEM):
+        assert set(record.attributes.values()) == {field.name for field in dataclasses.fields(record.cls)}
+        assert f'"{record.cls.__name__}' not in metadata
+
+
+def test_a_class_may_rename_a_field_that_stores_hold():
+    record = schema.Record(SimpleNamespace, {"old": "new"}, old=schema.PLAIN)
+    assert record.document(SimpleNamespace(new=1)) == {"old": 1} and record.build({"old": 1}).new == 1
 
 
 def rewrite_recipe(path, change):
@@ -65,12 +94,12 @@ def rewrite_recipe(path, change):
 
 def test_a_field_that_an_older_store_lacks_takes_its_default(tmp_path):
     stored(tmp_path, dataclasses.replace(small_problem(), background_sd=2.0))
-    rewrite_recipe(tmp_path, lambda recipe: recipe["members"].pop("background_sd"))
+    rewrite_recipe(tmp_path, lambda recipe: recipe.pop("background_sd"))
     assert open_store(tmp_path).problem.background_sd == np.inf
 
 
 @pytest.mark.parametrize(
-    "change", [lambda r: r["members"].update(lensing=1), lambda r: r.update(kind="Popen")]
+    "change", [lambda r: r.update(lensing=1), lambda r: r["bands"][0]["beam"].update(wings=1)]
 )
 def test_an_unknown_part_of_the_model_is_refused(tmp_path, change):
     stored(tmp_path, small_problem())

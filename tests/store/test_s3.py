@@ -25,9 +25,9 @@ def bucket():
 def test_a_run_stops_and_resumes_with_the_draws_of_a_folder(tmp_path, monkeypatch):
     toy.tune_with_toy(monkeypatch)
     settings = {"chains": 2, "burn_in": 10, "draws": 30}
-    toy.work(toy.coordinator("s3://runs/a/run.zarr", **settings), until=lambda run: run.draws > 5).stop(
-        "halt"
-    )
+    toy.work(
+        toy.coordinator("s3://runs/a/run.zarr", **settings), until=lambda run: run.monitor.draws > 5
+    ).stop("halt")
     for place in ("s3://runs/a/run.zarr", tmp_path):
         toy.work(toy.coordinator(place, **settings))
     remote = open_store("s3://runs/a/run.zarr/")

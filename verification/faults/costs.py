@@ -11,10 +11,11 @@ from unittest.mock import patch
 import psutil
 
 import pcatde_dist
-from pcatde_dist.ensemble.coordinator import Coordinator
+from pcatde_dist.ensemble.ledger import Ledger
+from pcatde_dist.ensemble.monitor import Monitor
 from verification.faults.command import Command, committed
 
-TIMED = {"commits": ["_commit"], "checks": ["_diagnose"]}
+TIMED = {"commits": (Ledger, "commit"), "checks": (Monitor, "_diagnose")}
 
 
 def time_shares(config: Path, store: Path, overrides: list[str]) -> dict[str, float]:
@@ -31,11 +32,8 @@ def time_shares(config: Path, store: Path, overrides: list[str]) -> dict[str, fl
         return wrapper
 
     with ExitStack() as stack:
-        for name, methods in TIMED.items():
-            for method in methods:
-                stack.enter_context(
-                    patch.object(Coordinator, method, timed(name, getattr(Coordinator, method)))
-                )
+        for name, (owner, method) in TIMED.items():
+            stack.enter_context(patch.object(owner, method, timed(name, getattr(owner, method))))
         print(pcatde_dist.run(config, store, overrides, quiet=True))
     opened = pcatde_dist.open_store(store)
     drawing = sum(opened.array(f"{phase}sample_stats/time")[:].sum() for phase in ("", "warmup_"))

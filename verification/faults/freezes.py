@@ -13,11 +13,11 @@ from unittest.mock import patch
 import numpy as np
 
 from pcatde_dist.errors import InputError, PcatdeError
-from pcatde_dist.maps.band import Band
-from pcatde_dist.maps.beam import GaussianBeam
+from pcatde_dist.model.band import Band
+from pcatde_dist.model.beam import GaussianBeam
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Domain, Problem, SourcePrior
-from pcatde_dist.model.variables import coordinates, variables
+from pcatde_dist.sampler.registry import variables
 from pcatde_dist.store import lease
 from pcatde_dist.store.files import files_at
 from pcatde_dist.store.reader import open_store
@@ -25,6 +25,7 @@ from pcatde_dist.store.writer import StoreWriter
 
 BAND = Band("A", np.zeros((4, 4)), np.ones((4, 4)), GaussianBeam.circular(2))
 PROBLEM = Problem((BAND,), Domain(BAND.usable, 0), SourcePrior(1.0, 2.0, 1.0))
+VARIABLES = variables(PROBLEM)
 VICTIM, SUCCESSOR = 1, 2  # the value of every number that each one writes
 SILENCE = 0.2  # s, after which the successor takes over
 
@@ -89,9 +90,7 @@ def _take_over(location: str) -> StoreWriter:
 
 
 def _commit(writer: StoreWriter, value: int, draws: int) -> None:
-    labels = coordinates(PROBLEM)
-    shapes = {name: [len(labels[dim]) for dim in each.dims] for name, each in variables(PROBLEM).items()}
-    writer.append({name: np.full((1, draws, *shape), value) for name, shape in shapes.items()})
+    writer.append({name: np.full((1, draws, *each.shape), value) for name, each in VARIABLES.items()})
     catalog = Catalog(np.full(1, value), np.full(1, value), np.full((1, 1), value))
     writer.append_catalogs(0, range(draws), [catalog] * draws)
     writer.commit([{"writer": np.array(value)}])
@@ -107,7 +106,7 @@ def _require_whole(location: str, writers: list[int]) -> None:
 def _write_until_replaced(location: str) -> None:
     try:
         with StoreWriter(location) as writer:
-            writer.create(PROBLEM, {}, 1)
+            writer.create(PROBLEM, VARIABLES, {}, 1)
             for _ in range(2):
                 started = time.monotonic()
                 _commit(writer, VICTIM, 3)

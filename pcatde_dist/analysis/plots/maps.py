@@ -17,7 +17,7 @@ from pcatde_dist.analysis.matching import stack
 from pcatde_dist.analysis.plots.style import BLANK, BLUE, VERMILION
 from pcatde_dist.analysis.sky import wcs_of
 from pcatde_dist.arrays import Floats
-from pcatde_dist.maps.band import Band
+from pcatde_dist.model.band import Band
 from pcatde_dist.model.catalog import Catalog
 
 AXIS_NAMES = {

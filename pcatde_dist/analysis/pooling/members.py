@@ -12,8 +12,6 @@ from pcatde_dist.analysis.pooling.sources import SourceTally
 from pcatde_dist.analysis.run import Run
 from pcatde_dist.arrays import Floats
 from pcatde_dist.diagnostics.convergence import Verdict
-from pcatde_dist.diagnostics.traces import NOT_PRIORS
-from pcatde_dist.model.variables import coordinates, variables
 from pcatde_dist.store.campaign import Entry, Known
 
 KEPT_DRAWS = 500  # a chain
@@ -82,10 +80,10 @@ def spread(length: int, most: int) -> np.ndarray:
 
 def _posterior(run: Run, kept: np.ndarray) -> Dataset:
     """Without known sources and Fourier terms, which are large and mean something else in each member."""
-    labels, arrays = coordinates(run.problem), {}
-    for name, variable in variables(run.problem).items():
-        if variable.group == "posterior" and not NOT_PRIORS & set(variable.dims):
+    arrays, labels = {}, dict[str, np.ndarray]()
+    for name, variable in run.store.variables.items():
+        if variable.group == "posterior" and variable.role != "detail":
             values = run.store.array(f"posterior/{name}")[:][:, kept].astype(float)
             arrays[name] = ("chain", "draw", *variable.dims), values, variable.attributes
-    used = {dim for dims, *_ in arrays.values() for dim in dims}
-    return Dataset(arrays, {dim: np.array(names, object) for dim, names in labels.items() if dim in used})
+            labels |= {dim: np.array(names, object) for dim, names in variable.labels.items()}
+    return Dataset(arrays, labels)

@@ -15,7 +15,6 @@ from pcatde_dist.analysis.plots.style import BLUE, GREY, ORANGE
 from pcatde_dist.analysis.report.page import WIDTH, Page, with_error
 from pcatde_dist.analysis.run import Run
 from pcatde_dist.analysis.spectra import power_spectrum
-from pcatde_dist.model.variables import variables
 
 BRIGHTEST = 20
 
@@ -43,7 +42,7 @@ def add_populations(page: Page, run: Run, condensed: Table) -> None:
     )
     with panels(page, 2, caption, across=2, height=3.4) as (left, right):
         plots.plot_counts(left, counts, label="Sources in the draws")
-        if "counts" in variables(problem):
+        if "counts" in run.store.variables:
             fluxes = np.geomspace(problem.sources.knots[0], counts["flux_hi"][-1], 100)
             label = "Inferred population" + (", without the known sources" if problem.known else "")
             plots.plot_population(left, fluxes, inferred_counts(run.store, fluxes), label=label)

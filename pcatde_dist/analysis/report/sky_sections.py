@@ -15,7 +15,7 @@ from pcatde_dist.analysis.plots.maps import stretch
 from pcatde_dist.analysis.plots.style import ORANGE
 from pcatde_dist.analysis.report.page import WIDTH, Page
 from pcatde_dist.analysis.run import Run
-from pcatde_dist.maps.band import Band
+from pcatde_dist.model.band import Band
 
 LEFT, RIGHT, BELOW, ABOVE, GAP = 0.95, 0.75, 0.55, 0.3, 0.85  # inches around and between maps
 CLOSE_UP = 10  # FWHM a side

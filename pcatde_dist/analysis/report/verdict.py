@@ -59,7 +59,7 @@ def _fit(run: Run) -> Finding:
     reduced = reduced_chi2(run.store)
     misfit = chi2_warnings(run.problem, reduced)
     crowds = crowd_warnings(run.problem, [draw for chain in run.chains for draw in chain])
-    if misfit and len(run.problem.inferred.error_scale) == len(run.problem.bands):
+    if misfit and run.problem.infers_in_bands("error_scale").all():
         return Finding("warning", "The model fits only with rescaled errors.", misfit + crowds)
     if misfit:
         return Finding("bad", "The model does not fit.", misfit + crowds)

@@ -16,7 +16,7 @@ from pcatde_dist.config.planes import ArrayPlane, FilePlane
 from pcatde_dist.config.position import Point, parse_point
 from pcatde_dist.config.run import FIXED_KEYS
 from pcatde_dist.errors import InputError
-from pcatde_dist.model.build import Prepared
+from pcatde_dist.inputs.build import Prepared
 from pcatde_dist.store.campaign import CampaignFolder, Entry, Manifest
 from pcatde_dist.store.files import Location
 from pcatde_dist.store.observed import differences

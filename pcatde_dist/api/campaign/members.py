@@ -11,18 +11,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pcatde_dist.api.opening import OpenRun, open_run, reopen_run
+from pcatde_dist.api.opening import HeldRun, hold_run, hold_stored_run
 from pcatde_dist.config.campaign import Case, Member
 from pcatde_dist.config.planes import named_files
 from pcatde_dist.config.run import FIXED_KEYS
 from pcatde_dist.config.settings import Settings
-from pcatde_dist.maps.bands import LoadedBand
+from pcatde_dist.inputs.build import Prepared, build_problem
+from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.mocks.catalogs import catalog_table
 from pcatde_dist.mocks.cluster import TEMPLATE_NAME
 from pcatde_dist.mocks.injection import Injector
 from pcatde_dist.mocks.simulate import Mock, make_mock, map_hdu
 from pcatde_dist.mocks.survey import load_survey
-from pcatde_dist.model.build import Prepared, build_problem
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.store.campaign import CampaignFolder, Entry
 from pcatde_dist.store.reader import Store
@@ -44,16 +44,16 @@ class Preparer:
         with threadpool_limits(1):
             return build_problem(self._inputs(member).settings)
 
-    def open(self, member: Member, folder: CampaignFolder) -> OpenRun | None:
+    def open(self, member: Member, folder: CampaignFolder) -> HeldRun | None:
         """None if it has already met its goal. A member that has begun needs only its store."""
         location, run = folder.member_location(member.name), member.case.settings.run
         if store := folder.store(member.name):
             if is_finished(store, member):
                 return None
-            opened = reopen_run(location)
+            opened = hold_stored_run(location)
             return replace(opened, run=run, settings=opened.settings | {"run": run.model_dump(mode="json")})
         inputs = self._inputs(member)
-        opened = open_run(inputs.settings, location)
+        opened = hold_run(inputs.settings, location)
         try:
             if inputs.mock and isinstance(opened.origin, Problem):
                 amplitudes = (

@@ -1,0 +1,1 @@
+"""From settings and loaded maps to the problem that the sampler solves."""

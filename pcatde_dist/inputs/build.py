@@ -1,0 +1,95 @@
+"""From settings to the problem that the sampler solves."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from astropy.utils.data import conf as astropy_data
+
+from pcatde_dist.config.limits import MAX_SOURCES
+from pcatde_dist.config.priors import FourierSettings, SourceSettings
+from pcatde_dist.config.settings import Settings
+from pcatde_dist.errors import InputError
+from pcatde_dist.inputs.defaults import fill_fourier, fill_sources
+from pcatde_dist.inputs.footprint import expected_sources, mask_outside
+from pcatde_dist.inputs.known import read_known
+from pcatde_dist.inputs.priors import fourier_prior, left_out, source_prior
+from pcatde_dist.inputs.templates import build_templates
+from pcatde_dist.maps.loading import LoadedBand, load_bands
+from pcatde_dist.model.band import Band
+from pcatde_dist.model.problem import Domain, Problem
+
+
+class Prepared(NamedTuple):
+    problem: Problem
+    settings: Settings  # with the defaults filled in
+    notes: list[str]  # what was understood, for the user
+
+
+def build_problem(settings: Settings) -> Prepared:
+    with astropy_data.set_temp("allow_internet", False):
+        loaded, margin = load_bands(settings)
+        first = loaded[0]
+        domain = Domain.around(
+            first.band.usable | first.saturated, first.grid.pixels(margin, "sources.margin")
+        )
+        loaded[1:] = [_within(each, domain, first.band) for each in loaded[1:]]
+        notes = [
+            f"{each.band.name}: {note}" for each in loaded for note in [*each.notes, _summary(each.band)]
+        ]
+        templates = build_templates(settings.templates, loaded, notes)
+
+    bands = tuple(each.band for each in loaded)
+    sources = fill_sources(settings.sources, first.band, margin)
+    fourier = fill_fourier(settings.fourier, first.band)
+    notes += _describe_defaults("sources", settings.sources, sources)
+    notes += _describe_defaults("fourier", settings.fourier, fourier)
+
+    problem = Problem(
+        bands,
+        domain,
+        source_prior(sources, loaded),
+        fourier_prior(fourier, loaded),
+        templates,
+        known=read_known(settings.known, first, domain, notes) if settings.known else None,
+        inferred=left_out(sources, fourier, loaded),
+    )
+    notes += _describe_inferred(problem)
+    if (count := expected_sources(problem)) > MAX_SOURCES:
+        raise InputError(
+            f"sources.min_flux: {sources.min_flux:.3g} implies about {count:.2g} sources, and the limit is "
+            f"{MAX_SOURCES:,}; raise it, or cut out a [region]"
+        )
+    filled = {"bands": tuple(each.settings for each in loaded), "sources": sources, "fourier": fourier}
+    return Prepared(problem, settings.model_copy(update=filled), notes)
+
+
+def _within(loaded: LoadedBand, domain: Domain, reference: Band) -> LoadedBand:
+    band = mask_outside(loaded.band, domain, reference)
+    dropped = np.count_nonzero(loaded.band.usable) - np.count_nonzero(band.usable)
+    note = [f"pixels left out: {dropped:,} (over a FWHM from where sources may lie)"] if dropped else []
+    return loaded._replace(band=band, notes=loaded.notes + note)
+
+
+def _summary(band: Band) -> str:
+    count = np.count_nonzero(band.usable)
+    area = f" ({count * band.pixel_size**2 / 3600:.4g} arcmin2)" if band.pixel_size else ""
+    return (
+        f"{count:,} usable pixels{area}; median error {np.nanmedian(band.error):.3g} {band.level_unit}, "
+        f"or {band.flux_noise:.3g} {band.flux_unit} on a lone source"
+    )
+
+
+def _describe_defaults(section: str, given: SourceSettings | FourierSettings, filled: Any) -> list[str]:
+    before, after = (each.model_dump(mode="json", exclude_none=True) for each in (given, filled))
+    chosen = [f"{key} = {value}" for key, value in after.items() if key not in before and key != "breaks"]
+    return [f"defaults in [{section}]: {', '.join(chosen)}"] if chosen else []
+
+
+def _describe_inferred(problem: Problem) -> list[str]:
+    names = [f"{name} ({', '.join(bands)})" if bands else name for name, bands in problem.inferred.items()]
+    notes = [f"inferred: {', '.join(names)}"] if names else []
+    if floor := problem.sources.confusion_flux:
+        notes.append(
+            f"confusion: uncounted sources go on under min_flux, to {floor:g} {problem.bands[0].flux_unit}"
+        )
+    return notes

@@ -1,0 +1,1 @@
+"""numba's options and cache, and SIMD vectors for compiled code."""

@@ -1,0 +1,91 @@
+"""One band in memory. Plain NumPy, so that workers need no astropy."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.polynomial.polynomial import polyval2d
+
+from pcatde_dist.arrays import Bools, Floats
+from pcatde_dist.model.beam import Beam
+
+
+@dataclass(frozen=True, eq=False)
+class PixelMapping:
+    """Takes one grid's pixel coordinates to another's, as a polynomial fitted to their WCS."""
+
+    coefficients: Floats  # [axis, i, j] multiplies x^i y^j; axis 0 gives x
+
+    @classmethod
+    def scaling(cls, factor: float = 1.0) -> "PixelMapping":
+        """Onto a grid with the same corner and `factor` times as many pixels a side."""
+        shift = (factor - 1) / 2
+        return cls(np.array([[[shift, 0], [factor, 0]], [[shift, factor], [0, 0]]], float))
+
+    def __call__(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        x, y = np.broadcast_arrays(x, y)
+        to_x, to_y = (np.asarray(polyval2d(x, y, axis)) for axis in self.coefficients)
+        return to_x, to_y
+
+    def then_shifted(self, offset: Floats) -> "PixelMapping":
+        coefficients = self.coefficients.copy()
+        coefficients[:, 0, 0] += offset
+        return PixelMapping(coefficients)
+
+    def after_shift(self, offset: Floats) -> "PixelMapping":
+        """Takes a point to where this takes that point plus `offset`."""
+        along_x, along_y = (  # [k, i]: the share of x^k in (x + shift)^i
+            np.array([[math.comb(i, k) * shift ** max(i - k, 0) for i in range(n)] for k in range(n)])
+            for shift, n in zip(offset, self.coefficients.shape[1:], strict=True)
+        )
+        return PixelMapping(along_x @ self.coefficients @ along_y.T)
+
+    def jacobian(self, x: float, y: float) -> Floats:
+        """[i, j] is the derivative of output i by input j."""
+        mapped = np.array(self(x + np.array([0.5, 0, -0.5, 0]), y + np.array([0, 0.5, 0, -0.5])))
+        return np.asarray(mapped[:, :2] - mapped[:, 2:])
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    name: str
+    image: Floats  # (y, x), in `level_unit`; NaN exactly where a pixel is not usable
+    error: Floats  # the same shape, unit and NaNs
+    beam: Beam
+    from_reference: PixelMapping = field(default_factory=PixelMapping.scaling)
+    to_reference: PixelMapping = field(default_factory=PixelMapping.scaling)
+    wcs: str | None = None  # a FITS header
+    pixel_size: float | None = None  # arcsec
+    solid_angle: float | None = None  # arcsec2 a beam, which converts levels to MJy/sr
+    flux_unit: str = "mJy"  # "adu" or "ct / s" for maps in counts
+
+    @property
+    def level_unit(self) -> str:
+        return "mJy/beam" if self.flux_unit == "mJy" else self.flux_unit
+
+    @property
+    def per_flux_unit(self) -> str:
+        return "s ct-1" if self.flux_unit == "ct / s" else f"{self.flux_unit}-1"
+
+    @property
+    def usable(self) -> Bools:
+        return np.isfinite(self.image)
+
+    @property
+    def weight(self) -> Floats:
+        """Inverse variance; zero where a pixel is not usable."""
+        return np.where(self.usable, self.error**-2.0, 0.0)
+
+    @property
+    def flux_noise(self) -> float:
+        """The flux error of a lone source, at the median pixel error."""
+        reach = np.ceil(self.beam.reach(1e-2))
+        offsets = np.arange(-reach, reach + 1)
+        return float(np.nanmedian(self.error) / np.linalg.norm(self.beam(offsets, offsets[:, None])))
+
+    @property
+    def reference_fwhm(self) -> float:
+        """The beam's width in pixels of the reference band."""
+        rows, columns = self.image.shape
+        stretch = np.linalg.det(self.to_reference.jacobian(columns / 2, rows / 2))
+        return self.beam.fwhm * float(np.sqrt(abs(stretch)))

@@ -1,0 +1,1 @@
+"""Fast forms of the model maps, for the sampler and the analysis alike."""

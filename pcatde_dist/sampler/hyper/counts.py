@@ -1,0 +1,115 @@
+"""The slopes of the counts, and the mean number of blind sources.
+
+Given N blind sources, that mean has a gamma distribution of shape N + 1, whose rate is exp(penalty) plus the
+number of sources under min_flux for each one above it. The slopes walk with the mean integrated out, so a
+fresh draw of it must follow.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pcatde_dist.arrays import Bools, Floats, Ints
+from pcatde_dist.kernels.accelerate import kernel, subkernel
+from pcatde_dist.model import counts
+from pcatde_dist.model.hyperpriors import min_last_slope
+from pcatde_dist.model.problem import Problem
+from pcatde_dist.model.state import State
+from pcatde_dist.sampler.hyper.random_walk import Steps, Walker, metropolis_walk
+from pcatde_dist.variables import Variable, Variables
+
+
+class PowerLaw(NamedTuple):
+    log_knots: Floats
+    first_counted: int
+    penalty: float
+    min_last_slope: float
+
+
+class Counts(Walker):
+    names = ("slope",)
+
+    def __init__(self, problem: Problem) -> None:
+        prior = problem.sources
+        self._law = PowerLaw(
+            prior.log_knots, prior.first_counted, float(prior.penalty), min_last_slope(problem)
+        )
+        self._known = len(problem.known.names) if problem.known else 0
+        super().__init__(problem)
+
+    def free(self) -> Bools:
+        """The slope under min_flux always is."""
+        is_confusion = np.arange(len(self._law.log_knots)) < self._law.first_counted
+        return is_confusion | ("slope" in self.problem.inferred)
+
+    def joint_directions(self) -> Floats:
+        """Two neighbouring slopes against each other, which lifts the knot between them."""
+        return -np.diff(np.eye(len(self._law.log_knots)), axis=0)
+
+    def run(self, state: State, vector: Floats, steps: Steps) -> None:
+        _walk_slopes(self._law, state["flux"], state["identity"], vector, steps)
+
+    def draw_mean(self, state: State, rng: np.random.Generator) -> None:
+        below, above = counts.areas(self._law.log_knots, state["slope"], self._law.first_counted)
+        blind, log_rate = len(state["x"]) - self._known, log_gamma_rate(self._law.penalty, below / above)
+        state["mean_count"] = np.array(rng.gamma(blind + 1) * math.exp(-log_rate))
+
+    def variables(self) -> Variables:
+        first, knots = self.problem.bands[0], {"knot": [f"{flux:.6g}" for flux in self.problem.sources.knots]}
+        density = f"{first.per_flux_unit} {'deg-2' if first.pixel_size else 'pix-1'}"
+        return {
+            "counts": Variable(
+                "hyperparameter", density, "dN/dS of the sources that are not known, at each flux", knots
+            ),
+            "slope": Variable(
+                "hyperparameter", "1", "-d ln(dN/dS) / d ln S, from each flux to the next", knots
+            ),
+        }
+
+    def record(self, state: State) -> dict[str, Any]:
+        log_knots, slope = self._law.log_knots, state["slope"]
+        # In the single precision in which the sources were drawn under it.
+        log_density = np.float32(counts.log_density(self.problem, slope, float(state["mean_count"])))
+        log_counts = log_density + counts.log_height(log_knots, log_knots, slope) - log_knots
+        pixels_a_degree = 3600 / (self.problem.bands[0].pixel_size or 3600)
+        return {"counts": np.exp(log_counts) * pixels_a_degree**2, "slope": slope}
+
+
+def log_gamma_rate(penalty: float, uncounted: float) -> float:
+    return penalty + math.log1p(uncounted * math.exp(-penalty))
+
+
+class _Sums(NamedTuple):
+    law: PowerLaw
+    blind: int
+    beyond_knots: Floats  # the sum of ln(flux / knot), over the blind sources above each knot
+
+
+_areas, _log_gamma_rate = subkernel(counts.areas), subkernel(log_gamma_rate)
+
+
+@subkernel
+def _log_likelihood(sums: _Sums, slope: Floats) -> float:
+    law = sums.law
+    if slope[-1] < law.min_last_slope:
+        return -math.inf
+    below, above = _areas(law.log_knots, slope, law.first_counted)
+    value = -sums.blind * math.log(above) - (sums.blind + 1) * _log_gamma_rate(law.penalty, below / above)
+    for k in range(len(slope)):
+        value += ((slope[k - 1] if k else 1.0) - slope[k]) * sums.beyond_knots[k]
+    return value
+
+
+_walk = metropolis_walk(_log_likelihood)
+
+
+@kernel
+def _walk_slopes(law: PowerLaw, flux: Floats, identity: Ints, slope: Floats, steps: Steps) -> None:
+    blind, beyond = 0, np.zeros(len(slope))
+    for i in range(len(flux)):
+        if identity[i] == 0:
+            blind, log_flux = blind + 1, math.log(flux[i, 0])
+            for k in range(len(beyond)):
+                beyond[k] += max(log_flux - law.log_knots[k], 0.0)
+    _walk(_Sums(law, blind, beyond), slope, steps)

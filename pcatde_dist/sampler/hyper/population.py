@@ -1,0 +1,53 @@
+"""The hyperparameters of the sources, given the catalogue."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pcatde_dist.model.problem import Problem
+from pcatde_dist.model.state import State
+from pcatde_dist.sampler.hyper.colors import Colors
+from pcatde_dist.sampler.hyper.counts import Counts
+from pcatde_dist.sampler.hyper.known_fluxes import KnownFluxes
+from pcatde_dist.sampler.update import Pace, Turn, Update
+from pcatde_dist.variables import Variables
+
+if TYPE_CHECKING:
+    from pcatde_dist.sampler.workspace import Workspace
+
+PASSES = 8
+
+
+class Population(Update):
+    """Its parts are independent given the catalogue. Each walks, and then the mean count is drawn."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self._counts = Counts(problem)
+        parts = (self._counts, Colors(problem), KnownFluxes(problem))
+        self.walkers = [walker for walker in parts if len(walker.axes)]
+        # A pass takes its random numbers for every part's axes, and then for their joint directions.
+        owners = [walker for walker in self.walkers for _ in walker.axes]
+        owners += [walker for walker in self.walkers for _ in walker.joint]
+        self._directions = len(owners)
+        self._columns = [np.flatnonzero([owner is walker for owner in owners]) for walker in self.walkers]
+
+    def variables(self) -> Variables:
+        return {name: each for walker in self.walkers for name, each in walker.variables().items()}
+
+    def first(self) -> State:
+        return {"mean_count": np.array(1.0)}
+
+    def step(self, state: State, workspace: "Workspace", rng: np.random.Generator, turn: Turn) -> None:
+        if self.walkers:
+            uniforms = rng.random((PASSES, self._directions, 3))
+            for walker, columns in zip(self.walkers, self._columns, strict=True):
+                if not (turn.cooling and walker is self._counts):  # a raised floor would steer the slopes
+                    walker.walk(state, uniforms.take(columns, axis=1))
+        self._counts.draw_mean(state, rng)
+
+    def record(self, state: State, workspace: "Workspace") -> dict[str, Any]:
+        return {name: value for walker in self.walkers for name, value in walker.record(state).items()}
+
+    def pace(self) -> Pace:
+        return Pace(length=1) if self.walkers else Pace()

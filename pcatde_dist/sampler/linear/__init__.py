@@ -1,1 +1,0 @@
-"""The linear terms' operators, at a cost that grows as the map's area."""

@@ -1,1 +1,0 @@
-"""One move a file. Each writes its terms and returns a Proposal; `accept.py` decides."""

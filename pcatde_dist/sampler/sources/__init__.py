@@ -1,0 +1,1 @@
+"""The update of the catalogue: tiles, moves and the one acceptance test."""

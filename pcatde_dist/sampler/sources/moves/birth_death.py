@@ -1,0 +1,75 @@
+"""Adds a blind source anywhere in the tile, or removes any one, with even odds.
+
+A newborn's position is uniform over the tile's area A, its colours come from the proposals' Gaussian g, and
+its x = ln(flux / floor) has the density f, an even mixture of two exponentials. The death that undoes it
+picks one of the n sources that the tile then holds. So the ratio is A / (n f g).
+"""
+
+import math
+
+from pcatde_dist.kernels.accelerate import inline
+from pcatde_dist.kernels.lane_math import exp, load, log, store
+from pcatde_dist.kernels.lane_random import uniform
+from pcatde_dist.kernels.lanes import Lanes, spread, where
+from pcatde_dist.model.problem import Problem
+from pcatde_dist.sampler.sources import color_proposal
+from pcatde_dist.sampler.sources.batch import (
+    Batch,
+    is_known,
+    make_blind,
+    place,
+)
+from pcatde_dist.sampler.sources.choose import NOBODY, any_source, fetch
+from pcatde_dist.sampler.sources.move import Move, Proposal, allows_blind_sources
+from pcatde_dist.sampler.sources.scales import effective_noise
+
+TAIL = 1.5  # half of the newborn fluxes follow N(> S) ~ S^-TAIL
+EASY_SIGMAS = 3.2  # under a floor this low, births often succeed
+
+
+@inline
+def _steep_tail(batch: Batch) -> Lanes:
+    """The others exceed the floor by about floor / tail: under a third of the noise, where most succeed."""
+    return TAIL + 3 * batch.prior.min_flux / effective_noise(batch)
+
+
+@inline
+def propose(batch: Batch, step: float) -> Proposal:
+    tiles, source = batch.tiles, batch.terms[0]
+    born = uniform(tiles.stream) < 0.5
+    half_width, half_height = load(tiles.half_width), load(tiles.half_height)
+    place(source, half_width * (2 * uniform(tiles.stream) - 1), half_height * (2 * uniform(tiles.stream) - 1))
+    steep = _steep_tail(batch)
+    flux = batch.prior.min_flux * exp(
+        -log(uniform(tiles.stream)) / where(uniform(tiles.stream) < 0.5, TAIL, steep)
+    )
+    store(source.flux, flux)
+    for b in range(batch.prior.bands - 1):
+        store(tiles.data_precision, spread(0.0), b)
+    color_proposal.factor(batch, spread(1.0))
+    color_proposal.draw(batch)
+    for b in range(batch.prior.bands - 1):
+        store(source.flux, flux * exp(batch.scales.colors.mean[b] + load(tiles.colors, b)), b + 1)
+    make_blind(source)
+
+    slot = where(born, NOBODY, any_source(batch))
+    fetch(batch, slot, source)
+    store(tiles.replaced, slot)
+
+    flux = load(source.flux)
+    for b in range(batch.prior.bands - 1):
+        store(tiles.colors, log(load(source.flux, b + 1) / flux) - batch.scales.colors.mean[b], b)
+    excess = log(flux / batch.prior.min_flux)
+    of_flux = 0.5 * (TAIL + steep * exp((TAIL - steep) * excess))
+    log_density = color_proposal.log_density(batch) - TAIL * excess
+    more = load(tiles.count) + where(born, 1.0, 0.0)
+    log_ratio = log(4 * half_width * half_height / (of_flux * more)) - log_density
+    return Proposal(0, 1, born, where(is_known(source), math.nan, log_ratio), 0)
+
+
+def turns(problem: Problem) -> int:
+    is_easy = problem.sources.knots[0] < EASY_SIGMAS * problem.bands[0].flux_noise
+    return (6 if is_easy else 2) if allows_blind_sources(problem) else 0
+
+
+MOVE = Move(propose, turns)

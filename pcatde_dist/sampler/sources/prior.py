@@ -1,0 +1,126 @@
+"""The prior of one source, as the intensity of a Poisson process, and the records that it reads."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pcatde_dist.config.limits import MAX_BREAKS
+from pcatde_dist.kernels.accelerate import inline
+from pcatde_dist.kernels.lane_math import exp, load, log, maximum
+from pcatde_dist.kernels.lanes import WIDTH, Lanes, where
+from pcatde_dist.model import counts
+from pcatde_dist.model.counts import LOGISTIC_RATE
+from pcatde_dist.model.problem import Problem
+from pcatde_dist.model.state import State
+from pcatde_dist.sampler.sources import color_prior
+from pcatde_dist.sampler.sources.batch import Batch, is_known, position
+from pcatde_dist.sampler.start import Cooling
+
+MAX_KNOTS = MAX_BREAKS + 2  # with min_flux and the confusion floor
+SHAPING = ("slope", "color_mean", "color_log_width", "color_partial", "known_log_median", "known_log_width")
+
+PRIOR = np.dtype(
+    [
+        ("bands", "i8"),
+        ("has_known", "?"),
+        ("knots", "i8"),
+        ("min_flux", "f4"),  # the lowest that is sampled
+        # ln(sources a pixel and unit of ln flux) is `log_density` at the first knot, and bends at each.
+        ("log_density", "f4"),
+        ("log_knot", "f4", MAX_KNOTS),
+        ("bend", "f4", MAX_KNOTS),
+        ("colors", color_prior.GAUSSIAN),
+    ],
+    align=True,
+)
+KNOWN = np.dtype([(name, "f8") for name in ("x", "y", "position_sd", "log_flux_mean", "log_flux_sd")])
+
+
+class PriorTables:
+    """The state's hyperparameters, as the kernels read them."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, knots, known = problem, problem.sources.knots, problem.known
+        self.prior = np.zeros(1, PRIOR)
+        record = self._record = self.prior[0]
+        record["bands"], record["has_known"] = len(problem.bands), known is not None
+        record["knots"], record["min_flux"] = len(knots), knots[0]
+        record["log_knot"][: len(knots)] = problem.sources.log_knots
+        self.known = np.ones(1 + (len(known.names) if known else 0), KNOWN)  # blind sources ignore row 0
+        if known:
+            self.known[1:] = np.rec.fromarrays([getattr(known, name) for name in KNOWN.names or ()], KNOWN)
+        self._shares = np.isnan(self.known["log_flux_mean"])
+        self._followed = b""
+
+    def follow(self, state: State) -> bool:
+        """Whether anything but the mean count has changed."""
+        record, slope = self._record, state["slope"]
+        record["log_density"] = counts.log_density(self._problem, slope, float(state["mean_count"]))
+        if (values := b"".join([state[name].tobytes() for name in SHAPING])) == self._followed:
+            return False
+        self._followed, bend = values, record["bend"]
+        bend[0], bend[1 : len(slope)] = 1 - slope[0], slope[:-1] - slope[1:]
+        if len(self._problem.bands) > 1:
+            color_prior.write_gaussian(record["colors"], state)
+        if self._problem.known:
+            self.known["log_flux_mean"][self._shares] = state["known_log_median"]
+            self.known["log_flux_sd"][self._shares] = np.exp(state["known_log_width"])
+        return True
+
+    def while_cooling(self, cooling: Cooling) -> NDArray[Any]:
+        prior = self.prior.copy()
+        prior["min_flux"], prior["log_density"], prior["knots"] = cooling.min_flux, cooling.log_density, 1
+        prior["log_knot"][0, 0], prior["bend"][0, 0] = np.log(cooling.min_flux), -1
+        return prior
+
+
+@inline
+def gather_known(batch: Batch, source: Any) -> None:
+    """Fills the tiles' `known_` fields for each lane's source. Positions count from the tile's centre."""
+    tiles = batch.tiles
+    for lane in range(WIDTH):
+        known = batch.known[int(source.identity[lane])]
+        tiles.known_x[lane] = known.x - tiles.center_x[lane]
+        tiles.known_y[lane] = known.y - tiles.center_y[lane]
+        tiles.known_position_sd[lane] = known.position_sd
+        tiles.known_mean[lane], tiles.known_sd[lane] = known.log_flux_mean, known.log_flux_sd
+
+
+@inline
+def _log_known_prior(batch: Batch, source: Any, log_flux: Lanes) -> Lanes:
+    """Normal in position and logistic in ln flux. Lighter tails would lose a bright one to a blind source."""
+    gather_known(batch, source)
+    tiles = batch.tiles
+    dx, dy = load(source.x) - load(tiles.known_x), load(source.y) - load(tiles.known_y)
+    width, off = load(tiles.known_position_sd), log_flux - load(tiles.known_mean)
+    z = LOGISTIC_RATE * maximum(off, -off) / load(tiles.known_sd)
+    return -0.5 * (dx * dx + dy * dy) / (width * width) - z - 2 * log(1 + exp(-z))
+
+
+@inline
+def log_reference_intensity(batch: Batch, source: Any, log_flux: Lanes) -> Lanes:
+    """By area and ln reference flux. NaN under the flux floor.
+
+    A known source is on both sides of any proposal, so its constant factors are left out.
+    """
+    prior = batch.prior
+    value = prior.log_density + prior.bend[0] * (log_flux - prior.log_knot[0])
+    for knot in range(1, prior.knots):
+        value += prior.bend[knot] * maximum(log_flux - prior.log_knot[knot], 0.0)
+    value = where(load(source.flux) >= prior.min_flux, value, math.nan)
+    if prior.has_known:
+        value = where(is_known(source), _log_known_prior(batch, source, log_flux), value)
+    return value
+
+
+@inline
+def log_intensity(batch: Batch, source: Any) -> Lanes:
+    """By area and by the logarithm of each flux. NaN outside the tile too."""
+    log_flux = log(load(source.flux))
+    value = log_reference_intensity(batch, source, log_flux)
+    value = color_prior.add_log_density(batch, batch.prior.colors, source, log_flux, value)
+    (x, y), tiles = position(source), batch.tiles
+    inside = (maximum(x, -x) < load(tiles.half_width)) & (maximum(y, -y) < load(tiles.half_height))
+    return where(inside, value, math.nan)

@@ -1,0 +1,47 @@
+"""A chain's working memory, and the one place that rebuilds what follows from the beams and offsets."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from pcatde_dist.model.problem import Problem
+from pcatde_dist.model.response import OPTICS, with_optics
+from pcatde_dist.model.state import State
+from pcatde_dist.sampler.residual import Residual
+from pcatde_dist.sampler.threads import SERIAL, Threads
+
+Derived = TypeVar("Derived")
+OPTICS_KEPT = 2  # the present ones and a proposal's, so that a rejection builds no tables
+
+
+class _Tables(NamedTuple):
+    residual: Residual
+    derived: dict[Callable[[Residual], Any], Any]
+
+
+class Workspace:
+    """To change a beam or an offset, an update changes the state and calls `rebuild`."""
+
+    def __init__(self, problem: Problem, threads: Threads = SERIAL) -> None:
+        self._problem, self._threads = problem, threads
+        self._by_optics: dict[bytes, _Tables] = {}  # the last is in use
+        self._tables: _Tables
+
+    @property
+    def residual(self) -> Residual:
+        """As of the last `rebuild`, which may have replaced it."""
+        return self._tables.residual
+
+    def rebuild(self, state: State) -> None:
+        key = b"".join(state[name].tobytes() for name in OPTICS)
+        if key not in self._by_optics:
+            self._by_optics = dict(list(self._by_optics.items())[1 - OPTICS_KEPT :])
+            self._by_optics[key] = _Tables(Residual(with_optics(self._problem, state), self._threads), {})
+        self._tables = self._by_optics[key] = self._by_optics.pop(key)
+        self.residual.recompute(state)
+
+    def derived(self, build: Callable[[Residual], Derived]) -> Derived:
+        """`build(residual)`, which is kept for as long as the beams and offsets are."""
+        if build not in self._tables.derived:
+            self._tables.derived[build] = build(self.residual)
+        found: Derived = self._tables.derived[build]
+        return found

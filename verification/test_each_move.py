@@ -1,0 +1,36 @@
+"""Each move alone keeps an integrated distribution, and stops keeping it when its Jacobian is wrong."""
+
+import pytest
+
+from pcatde_dist.sampler import chain
+from pcatde_dist.sampler.chain import Sampler
+from pcatde_dist.sampler.diffuse import update as diffuse
+from verification.probes import Probe
+from verification.small_posteriors import CASES, LIMIT, deviations, small_case, worst
+
+
+@pytest.fixture(autouse=True)
+def short_draws(monkeypatch):
+    monkeypatch.setattr(chain, "SWEEPS_A_DRAW", 3)
+
+
+@pytest.mark.parametrize("data", [False, True], ids=["prior", "posterior"])
+@pytest.mark.parametrize(("move", "bands"), CASES)
+def test_a_move_keeps_a_small_distribution(move, bands, data):
+    problem, expected = small_case(bands, data)
+    assert expected["none"][0] > 0.01
+    scores = deviations(Probe(problem, move), expected, 1200)
+    assert worst(scores) < LIMIT, scores
+    wrong = 20 if move in ("pair", "recolor_pair", "exchange") else -3  # these can only even a pair out
+    draws = 2400 if move == "recolor_pair" else 600  # whose effect is the faintest
+    assert worst(deviations(Probe(problem, move, wrong), expected, draws)) > LIMIT
+
+
+def test_the_octaves_give_the_integrated_posterior_with_sources(monkeypatch):
+    monkeypatch.setattr(chain, "SWEEPS_A_DRAW", 4)
+    monkeypatch.setattr(diffuse, "DENSE_ORDER", 1)
+    problem, expected = small_case(3, True)
+    sampler = Sampler(problem)
+    scores = deviations(sampler, expected, 1500)
+    assert sampler.workspace.derived(diffuse.choose_scheme).octaves
+    assert worst(scores) < LIMIT, scores
