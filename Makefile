@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install test verify lint demo
+.PHONY: install kernels test verify lint demo
 
 install: $(INSTALLED)
 
@@ -11,12 +11,15 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
-test: install
+# Once, where each of the tests' processes would else compile them.
+kernels: install
 	$(BIN)/python -m pcatde_dist.sampler.precompile
+
+test: kernels
 	PATH="$(CURDIR)/$(BIN):$$PATH" OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 # The statistical checks that take too long for every change.
-verify: install
+verify: kernels
 	PATH="$(CURDIR)/$(BIN):$$PATH" OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 verification
 
 lint: install

@@ -34,3 +34,10 @@ def test_the_octaves_give_the_integrated_posterior_with_sources(monkeypatch):
     scores = deviations(sampler, expected, 1500)
     assert sampler.workspace.derived(diffuse.choose_scheme).octaves
     assert worst(scores) < LIMIT, scores
+
+
+@pytest.mark.parametrize("move", ["birth_death", "split_merge", "recolor", "recolor_pair"])
+def test_colors_may_be_proposed_from_another_gaussian_than_their_prior(move):
+    problem, expected = small_case(3, False)
+    scores = deviations(Probe(problem, move, proposal_shift=0.2), expected, 500)
+    assert worst(scores) < LIMIT, scores

@@ -1,7 +1,6 @@
 """What a coordinator asks of a worker. A task holds all that it needs, so any worker can repeat it."""
 
 import time
-from copy import deepcopy
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -30,8 +29,7 @@ class Result(NamedTuple):
 
 
 def perform(sampler: "Sampler", task: Task) -> Result:
-    # Ray's arrays are read-only, and numba would compile every kernel again for that type.
-    state = sampler.start(task.seed, task.chain) if task.state is None else deepcopy(task.state)
+    state = sampler.start(task.seed, task.chain) if task.state is None else task.state
     started = time.monotonic()
     state, draws = sampler.advance(state, task.draws, marginalize=task.marginalize)
     return Result(state, draws.values, [draws.catalogs[i] for i in task.catalogs], time.monotonic() - started)

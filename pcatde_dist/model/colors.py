@@ -1,7 +1,7 @@
 """The sources' colours, ln(flux in a band / flux in the reference band), are jointly normal.
 
-Their covariance is held as the logarithms of the widths and artanh of the partial correlations, row by row
-(Lewandowski, Kurowicka and Joe 2009). Any such numbers give a valid covariance.
+Their covariance is held as the logarithms of the widths and artanh of the partial correlations, row by row.
+Any such numbers give a valid covariance.
 """
 
 import math

@@ -47,7 +47,7 @@ class Sampler:
         ]
 
     def completed(self, state: State) -> State:
-        """A copy, with the first value of whatever it lacks."""
+        """A copy, with the first value of whatever it lacks. Ray's own arrays are read-only."""
         return {name: np.array(value) for name, value in (self._first | state).items()}
 
     def start(self, seed: int, chain: int) -> State:

@@ -4,6 +4,7 @@ import errno
 import fcntl
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -42,13 +43,33 @@ def test_a_lock_that_cannot_be_had_is_done_without(tmp_path, monkeypatch, number
     assert len(compilations) == 1
 
 
-def test_no_kernel_is_left_for_a_worker_to_compile():
-    program = """
-import gc
+WORKER = """
+import gc, pickle
 from pcatde_dist.kernels.accelerate import Compiled
+from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.precompile import call_every_kernel
+from pcatde_dist.sampler.registry import variables
+from verification.calibration import blank
+from verification.problems import with_fourier
+
+def as_ray_sends(value):
+    buffers = []
+    pickled = pickle.dumps(value, 5, buffer_callback=buffers.append)
+    return pickle.loads(pickled, buffers=[bytes(buffer.raw()) for buffer in buffers])  # read-only
+
+def compiled():
+    kernels = (each.dispatcher for each in gc.get_objects() if isinstance(each, Compiled) and each.cached)
+    return {kernel: len(kernel.signatures) for kernel in kernels}
+
 call_every_kernel()
-kernels = [each.dispatcher for each in gc.get_objects() if isinstance(each, Compiled) and each.cached]
-assert len(kernels) > 10 and not (late := [each for each in kernels if not each.signatures]), late
+before = compiled()
+assert len(before) > 10 and all(before.values()), before
+variables(problem := with_fourier(blank(), order=18))
+sampler = Sampler(as_ray_sends(problem))
+sampler.advance(as_ray_sends(sampler.start(0, 0)), 1)
+assert compiled() == before, compiled().items() - before.items()
 """
-    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_no_kernel_is_left_for_a_worker_to_compile():
+    subprocess.run([sys.executable, "-c", WORKER], check=True, cwd=Path(__file__).parents[2])

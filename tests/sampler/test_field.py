@@ -1,63 +1,32 @@
-"""The moves of the diffuse field, with no sources, against its Gaussian and its integrated spectrum."""
+"""The moves of the diffuse field, with no sources, against its Gaussian and its prior."""
 
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pytest
 
-from pcatde_dist.diagnostics.mixing import mixing
-from pcatde_dist.model import hyperpriors
 from pcatde_dist.model.linear import LinearTerms, spectrum_of
 from pcatde_dist.sampler.chain import Sampler
-from pcatde_dist.sampler.diffuse import hamiltonian, schemes, spectrum, update
+from pcatde_dist.sampler.diffuse import hamiltonian, schemes, spectrum
 from pcatde_dist.sampler.sources.update import SourceSweep
+from verification.diffuse_fields import (
+    LIMIT,
+    SPECTRUM_WIDTHS,
+    as_entries,
+    as_vector,
+    scheme_of,
+    sky,
+    stated_spectrum,
+    tilt_the_hyperprior,
+    usable,
+    use_octaves,
+)
 from verification.integration import linear_model
-from verification.problems import blank_problem, with_fourier
-
-LIMIT = 4.5  # standard errors
-SPECTRUM_WIDTHS = np.array([hyperpriors.LOG_RMS_SD, hyperpriors.INDEX_SD])
-
-
-def sky(order, rms, shape=(9, 11)):
-    problem, rng = with_fourier(blank_problem(3, shape), order=order, rms=rms), np.random.default_rng(order)
-    terms = LinearTerms(problem)
-    mean, precision = terms.prior(rms, problem.fourier.index)
-    values = rng.normal(mean, precision**-0.5)
-    bands = [
-        replace(
-            band, image=terms.render(b, values, color) + band.error * rng.standard_normal(band.error.shape)
-        )
-        for b, (band, color) in enumerate(zip(problem.bands, problem.fourier.colors, strict=True))
-    ]
-    return replace(problem, bands=tuple(bands))
-
-
-def usable(problem, name):
-    return np.concatenate([getattr(band, name)[band.usable] for band in problem.bands])
-
-
-def scheme_of(sampler):
-    return sampler.workspace.derived(update.choose_scheme)
-
-
-def as_vector(state):
-    return np.array([state["fourier_log_rms"], state["fourier_index"]])
-
-
-def as_entries(vector):
-    return dict(zip(("fourier_log_rms", "fourier_index"), vector, strict=True))
-
-
-def stated_spectrum(problem):
-    return np.array([np.log(problem.fourier.rms), problem.fourier.index])
 
 
 @pytest.fixture
 def octaves(monkeypatch):
-    """Orders of 6, 3 and a block of 2 stand in for those of a large map."""
-    monkeypatch.setattr(update, "DENSE_ORDER", 2)
-    monkeypatch.setattr(schemes, "COARSE_ORDER", 2)
+    use_octaves(monkeypatch)
 
 
 class Shrunk:
@@ -130,64 +99,10 @@ def test_the_metropolis_test_mends_a_trajectory_that_is_too_coarse():
     assert abs(gained.mean()) < LIMIT * gained.std() / np.sqrt(len(gained))
 
 
-@cache
-def spectrum_case(rms):
-    """The posterior's first and second moments of (ln rms, index), by a sum over a grid."""
-    problem = replace(sky(6, rms), inferred={"fourier_rms": (), "fourier_index": ()})
-    (design, means, variances), terms = linear_model(problem), LinearTerms(problem)
-    noise, data = usable(problem, "error"), usable(problem, "image") - design @ means
-    few = terms.fourier.start
-    rest = np.diag(noise**2) + design[:, :few] * variances[:few] @ design[:, :few].T
-    white = np.linalg.inv(np.linalg.cholesky(rest))
-    log_rms = np.log(rms) + hyperpriors.LOG_RMS_SD * np.linspace(-5, 5, 401)
-    indices, rows = problem.fourier.index + hyperpriors.INDEX_SD * np.linspace(-5, 5, 41), []
-    for index in indices:
-        columns = white @ design[:, few:] / np.sqrt(terms.prior(1, index)[1][few:])
-        strengths, axes = np.linalg.eigh(columns @ columns.T)
-        total = 1 + np.exp(2 * log_rms)[:, None] * strengths
-        rows.append(-(np.log(total) + (white @ data @ axes) ** 2 / total).sum(1) / 2)
-    grid = np.stack(np.meshgrid(log_rms, indices), -1)
-    log_density = rows - np.square((grid - stated_spectrum(problem)) / SPECTRUM_WIDTHS).sum(-1) / 2
-    density = np.exp(log_density - log_density.max())
-    mean = np.tensordot(density / density.sum(), grid, 2)
-    return problem, mean, np.tensordot(density / density.sum(), (grid - mean) ** 2, 2)
-
-
-def spectrum_deviation(rms, draws):
-    (problem, mean, variance), rng, trace = spectrum_case(rms), np.random.default_rng(1), []
-    sampler = Sampler(problem)
-    state = sampler.completed(as_entries(stated_spectrum(problem)))
-    mean_terms, precision = LinearTerms(problem).prior(rms, problem.fourier.index)
-    state["linear"] = rng.normal(mean_terms, precision**-0.5)
-    sampler.workspace.rebuild(state)
-    scheme_of(sampler).marginalize(state)
-    for _ in range(draws):
-        scheme_of(sampler).redraw(state, rng)
-        trace.append(as_vector(state) - mean)
-    values = np.hstack([trace, np.square(trace) - variance])[50:].T
-    return np.max(np.abs(values.mean(1)) / values.std(1) * np.sqrt(mixing(values[:, None]).ess))
-
-
-def tilt_the_hyperprior(monkeypatch):
-    right = spectrum.Spectrum.log_prior
-    monkeypatch.setattr(
-        spectrum.Spectrum, "log_prior", lambda self, at: right(self, at) + 4 * as_vector(at).sum()
-    )
-
-
-@pytest.mark.parametrize("rms", [0.2, 3.0])
-@pytest.mark.parametrize("way", ["one block", "octaves"])
-def test_the_spectrum_has_its_integrated_posterior(way, rms, request, monkeypatch):
-    if way == "octaves":
-        request.getfixturevalue("octaves")
-    assert spectrum_deviation(rms, 1000) < LIMIT
-    tilt_the_hyperprior(monkeypatch)
-    assert spectrum_deviation(rms, 300) > LIMIT
-
-
 def joint_drift():
     """Spectra, terms and data are drawn from the prior, which a step given those data must keep."""
-    problem, rng, changes = spectrum_case(3.0)[0], np.random.default_rng(2), []
+    problem = replace(sky(6, 3.0), inferred={"fourier_rms": (), "fourier_index": ()})
+    rng, changes = np.random.default_rng(2), []
     sampler, design, error = Sampler(problem), linear_model(problem)[0], usable(problem, "error")
     terms, state = LinearTerms(problem), sampler.completed({})
     sampler.workspace.rebuild(state)

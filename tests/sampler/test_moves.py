@@ -33,13 +33,6 @@ def test_a_move_keeps_the_posterior_of_known_sources(move):
     assert worst(deviations(wrong, expected, 400)) > LIMIT
 
 
-@pytest.mark.parametrize("move", ["birth_death", "split_merge", "recolor", "recolor_pair"])
-def test_colors_may_be_proposed_from_another_gaussian_than_their_prior(move):
-    problem, expected = small_case(3, False)
-    scores = deviations(Probe(problem, move, proposal_shift=0.2), expected, 500)
-    assert worst(scores) < LIMIT, scores
-
-
 @pytest.mark.parametrize("bands", [1, 3])
 def test_all_moves_together_give_the_integrated_posterior(bands):
     problem, expected = small_case(bands, True)

@@ -34,21 +34,15 @@ class OneBlock:
     def redraw(self, state: State, rng: np.random.Generator) -> None:
         gradient = self._residual.gradient(state)
         moved = self.spectrum.walk(self.block, state, gradient, rng)
-        fresh = (
-            moved or self.frequent_block is not self.block
-        )  # modes that are seldom drawn should forget at once
+        # Modes that are seldom drawn should forget at once.
+        fresh = moved or self.frequent_block is not self.block
         self._draw(self.block, state, gradient, 0 if fresh else OVERSHOOT, rng)
 
     def overrelax(self, state: State, rng: np.random.Generator, sweep: int) -> None:
         self._draw(self.frequent_block, state, self._residual.gradient(state), OVERSHOOT, rng)
 
     def _draw(
-        self,
-        block: LinearBlock,
-        state: State,
-        gradient: Floats,
-        overshoot: float,
-        rng: np.random.Generator,
+        self, block: LinearBlock, state: State, gradient: Floats, overshoot: float, rng: np.random.Generator
     ) -> None:
         noise = rng.standard_normal(len(block.places))
         self._residual.shift(state, block.step(state, gradient, noise, overshoot))

@@ -32,9 +32,8 @@ class Counts(Walker):
 
     def __init__(self, problem: Problem) -> None:
         prior = problem.sources
-        self._law = PowerLaw(
-            prior.log_knots, prior.first_counted, float(prior.penalty), min_last_slope(problem)
-        )
+        log_knots = prior.log_knots.copy()  # Ray's is read-only, for which numba would compile again
+        self._law = PowerLaw(log_knots, prior.first_counted, float(prior.penalty), min_last_slope(problem))
         self._known = len(problem.known.names) if problem.known else 0
         super().__init__(problem)
 

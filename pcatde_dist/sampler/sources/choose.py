@@ -40,6 +40,15 @@ def fetch(batch: Batch, slot: Lanes, term: Any) -> None:
 
 
 @inline
+def fetch_any(batch: Batch) -> Any:
+    """Any source, as term 0, for the proposal to replace."""
+    slot = any_source(batch)
+    fetch(batch, slot, batch.terms[0])
+    store(batch.tiles.replaced, slot)
+    return batch.terms[0]
+
+
+@inline
 def closeness(batch: Batch, x: Lanes, y: Lanes, other: Any) -> Lanes:
     """The weight with which `other` is chosen as a neighbour of a point."""
     dx, dy = load(other.x) - x, load(other.y) - y

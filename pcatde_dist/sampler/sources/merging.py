@@ -12,13 +12,7 @@ from pcatde_dist.kernels.accelerate import inline
 from pcatde_dist.kernels.lane_math import exp, load, store
 from pcatde_dist.kernels.lanes import Lanes, spread, where
 from pcatde_dist.sampler.sources import color_proposal
-from pcatde_dist.sampler.sources.batch import (
-    Batch,
-    inherit,
-    is_known,
-    place,
-    position,
-)
+from pcatde_dist.sampler.sources.batch import Batch, inherit, is_known, place, position
 from pcatde_dist.sampler.sources.choose import NOBODY, any_source, closeness, fetch, neighbor, total_closeness
 from pcatde_dist.sampler.sources.scales import effective_flux
 
@@ -108,11 +102,8 @@ def factor_color_difference(batch: Batch, parent: Any, odds: Lanes, distance_squ
     A difference of two colours has twice their prior variance.
     """
     for b in range(1, batch.prior.bands):
-        signal = (
-            load(parent.flux, b)
-            * variance_of(odds)
-            / (batch.scales.flux_noise[b] * load(batch.tiles.relative_noise))
-        )
+        noise = batch.scales.flux_noise[b] * load(batch.tiles.relative_noise)
+        signal = load(parent.flux, b) * variance_of(odds) / noise
         resolved = distance_squared / (2 * batch.scales.sigma[b] ** 2 + 0.5 * distance_squared)
         store(batch.tiles.data_precision, signal * signal * resolved, b - 1)
     color_proposal.factor(batch, spread(0.5))

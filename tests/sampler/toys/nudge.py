@@ -1,19 +1,16 @@
 """Shifts one source along x by a symmetric step, so the ratio is 1."""
 
 from pcatde_dist.kernels.accelerate import inline
-from pcatde_dist.kernels.lane_math import store
 from pcatde_dist.kernels.lane_random import uniform
 from pcatde_dist.kernels.lanes import spread
 from pcatde_dist.sampler.sources.batch import copy, place, position
-from pcatde_dist.sampler.sources.choose import any_source, fetch
+from pcatde_dist.sampler.sources.choose import fetch_any
 from pcatde_dist.sampler.sources.move import Move, in_place
 
 
 @inline
 def propose(batch, step):
-    old, new, slot = batch.terms[0], batch.terms[1], any_source(batch)
-    fetch(batch, slot, old)
-    store(batch.tiles.replaced, slot)
+    old, new = fetch_any(batch), batch.terms[1]
     copy(batch, old, new)
     x, y = position(old)
     place(new, x + step * (2 * uniform(batch.tiles.stream) - 1), y)

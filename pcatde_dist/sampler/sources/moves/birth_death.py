@@ -13,12 +13,7 @@ from pcatde_dist.kernels.lane_random import uniform
 from pcatde_dist.kernels.lanes import Lanes, spread, where
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.sampler.sources import color_proposal
-from pcatde_dist.sampler.sources.batch import (
-    Batch,
-    is_known,
-    make_blind,
-    place,
-)
+from pcatde_dist.sampler.sources.batch import Batch, is_known, make_blind, place
 from pcatde_dist.sampler.sources.choose import NOBODY, any_source, fetch
 from pcatde_dist.sampler.sources.move import Move, Proposal, allows_blind_sources
 from pcatde_dist.sampler.sources.scales import effective_noise
@@ -40,9 +35,8 @@ def propose(batch: Batch, step: float) -> Proposal:
     half_width, half_height = load(tiles.half_width), load(tiles.half_height)
     place(source, half_width * (2 * uniform(tiles.stream) - 1), half_height * (2 * uniform(tiles.stream) - 1))
     steep = _steep_tail(batch)
-    flux = batch.prior.min_flux * exp(
-        -log(uniform(tiles.stream)) / where(uniform(tiles.stream) < 0.5, TAIL, steep)
-    )
+    exponential = -log(uniform(tiles.stream))
+    flux = batch.prior.min_flux * exp(exponential / where(uniform(tiles.stream) < 0.5, TAIL, steep))
     store(source.flux, flux)
     for b in range(batch.prior.bands - 1):
         store(tiles.data_precision, spread(0.0), b)

@@ -9,10 +9,7 @@ from pcatde_dist.kernels.accelerate import inline
 from pcatde_dist.kernels.lane_math import exp, load
 from pcatde_dist.kernels.lane_random import uniform
 from pcatde_dist.kernels.lanes import where
-from pcatde_dist.sampler.sources.batch import (
-    Batch,
-    copy,
-)
+from pcatde_dist.sampler.sources.batch import Batch, copy
 from pcatde_dist.sampler.sources.merging import fetch_pair, pass_flux
 from pcatde_dist.sampler.sources.move import Move, Proposal, in_place
 

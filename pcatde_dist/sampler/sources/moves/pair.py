@@ -13,11 +13,7 @@ from pcatde_dist.kernels.accelerate import inline
 from pcatde_dist.kernels.lane_math import exp, load, log, store
 from pcatde_dist.kernels.lane_random import normal_pair
 from pcatde_dist.kernels.lanes import Lanes, sqrt
-from pcatde_dist.sampler.sources.batch import (
-    Batch,
-    inherit,
-    position,
-)
+from pcatde_dist.sampler.sources.batch import Batch, inherit, position
 from pcatde_dist.sampler.sources.choose import closeness, total_closeness
 from pcatde_dist.sampler.sources.merging import combine, divide, fetch_pair, separation, variance_of
 from pcatde_dist.sampler.sources.move import Move, Proposal, in_place

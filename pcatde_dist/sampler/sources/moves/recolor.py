@@ -11,21 +11,15 @@ from pcatde_dist.kernels.lane_math import exp, load, log, store
 from pcatde_dist.kernels.lane_random import normal_pair
 from pcatde_dist.kernels.lanes import spread
 from pcatde_dist.sampler.sources import color_prior, color_proposal
-from pcatde_dist.sampler.sources.batch import (
-    Batch,
-    copy,
-)
-from pcatde_dist.sampler.sources.choose import any_source, fetch
+from pcatde_dist.sampler.sources.batch import Batch, copy
+from pcatde_dist.sampler.sources.choose import fetch_any
 from pcatde_dist.sampler.sources.move import Move, Proposal, in_place
 from pcatde_dist.sampler.sources.prior import log_reference_intensity
 
 
 @inline
 def propose(batch: Batch, step: float) -> Proposal:
-    tiles, old, new = batch.tiles, batch.terms[0], batch.terms[1]
-    slot = any_source(batch)
-    fetch(batch, slot, old)
-    store(tiles.replaced, slot)
+    tiles, old, new = batch.tiles, fetch_any(batch), batch.terms[1]
 
     # The blur's width comes from the reference flux, which stays.
     for b in range(1, batch.prior.bands):

@@ -8,10 +8,7 @@ ratio.
 from pcatde_dist.kernels.accelerate import inline
 from pcatde_dist.kernels.lane_math import exp, load, store
 from pcatde_dist.sampler.sources import color_proposal
-from pcatde_dist.sampler.sources.batch import (
-    Batch,
-    copy,
-)
+from pcatde_dist.sampler.sources.batch import Batch, copy
 from pcatde_dist.sampler.sources.merging import factor_color_difference, fetch_pair, pass_flux, separation
 from pcatde_dist.sampler.sources.move import Move, Proposal, in_place
 

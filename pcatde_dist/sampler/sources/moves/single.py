@@ -12,14 +12,8 @@ from pcatde_dist.kernels.accelerate import inline
 from pcatde_dist.kernels.lane_math import exp, load, log, minimum, store, unit_vector
 from pcatde_dist.kernels.lane_random import uniform
 from pcatde_dist.kernels.lanes import spread, sqrt, where
-from pcatde_dist.sampler.sources.batch import (
-    Batch,
-    inherit,
-    is_known,
-    place,
-    position,
-)
-from pcatde_dist.sampler.sources.choose import any_source, fetch
+from pcatde_dist.sampler.sources.batch import Batch, inherit, is_known, place, position
+from pcatde_dist.sampler.sources.choose import fetch_any
 from pcatde_dist.sampler.sources.move import Move, Proposal, in_place
 from pcatde_dist.sampler.sources.prior import gather_known
 from pcatde_dist.sampler.sources.scales import effective_flux, effective_noise
@@ -29,15 +23,11 @@ ALONE = 0.12  # without these steps, a deeper band would pin the reference flux
 
 @inline
 def propose(batch: Batch, step: float) -> Proposal:
-    stream, old, new = batch.tiles.stream, batch.terms[0], batch.terms[1]
-    slot = any_source(batch)
-    fetch(batch, slot, old)
-    store(batch.tiles.replaced, slot)
+    stream, old, new = batch.tiles.stream, fetch_any(batch), batch.terms[1]
     alone = uniform(stream) < (ALONE if batch.prior.bands > 1 else 0.0)
     before = where(alone, load(old.flux), effective_flux(batch, old))
-    noise = where(
-        alone, batch.scales.flux_noise[0] * load(batch.tiles.relative_noise), effective_noise(batch)
-    )
+    reference_noise = batch.scales.flux_noise[0] * load(batch.tiles.relative_noise)
+    noise = where(alone, reference_noise, effective_noise(batch))
 
     # A step of nearly fixed length mixes best. Its long tail serves sources that the data barely hold.
     length = step * minimum(noise, batch.prior.min_flux) / sqrt(sqrt(uniform(stream)))

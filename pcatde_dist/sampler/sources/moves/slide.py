@@ -15,13 +15,8 @@ from pcatde_dist.kernels.lane_math import exp, load, store
 from pcatde_dist.kernels.lane_random import normal_pair, uniform
 from pcatde_dist.kernels.lanes import WIDTH, Lanes, where
 from pcatde_dist.model.problem import Problem
-from pcatde_dist.sampler.sources.batch import (
-    Batch,
-    inherit,
-    place,
-    position,
-)
-from pcatde_dist.sampler.sources.choose import any_source, fetch
+from pcatde_dist.sampler.sources.batch import Batch, inherit, place, position
+from pcatde_dist.sampler.sources.choose import fetch_any
 from pcatde_dist.sampler.sources.domain import log_visibility
 from pcatde_dist.sampler.sources.move import Move, Proposal, in_place
 
@@ -39,10 +34,7 @@ def _log_visibility(batch: Batch, source: Any) -> Lanes:
 
 @inline
 def propose(batch: Batch, step: float) -> Proposal:
-    stream, old, new = batch.tiles.stream, batch.terms[0], batch.terms[1]
-    slot = any_source(batch)
-    fetch(batch, slot, old)
-    store(batch.tiles.replaced, slot)
+    stream, old, new = batch.tiles.stream, fetch_any(batch), batch.terms[1]
 
     # The step has every scale, since the ridge's width depends on what little the data show.
     scale = step * exp(-4.5 * uniform(stream))

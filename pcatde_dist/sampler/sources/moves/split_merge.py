@@ -17,19 +17,13 @@ from pcatde_dist.kernels.lane_math import exp, load, log, store, unit_vector
 from pcatde_dist.kernels.lane_random import uniform
 from pcatde_dist.kernels.lanes import Lanes, Mask, spread, sqrt, where
 from pcatde_dist.sampler.sources import color_proposal
-from pcatde_dist.sampler.sources.batch import (
-    Batch,
-    copy_where,
-    is_known,
-    make_blind,
-    position,
-)
+from pcatde_dist.sampler.sources.batch import Batch, copy_where, is_known, make_blind, position
 from pcatde_dist.sampler.sources.choose import NOBODY, any_source, closeness, fetch, neighbor, total_closeness
 from pcatde_dist.sampler.sources.merging import combine, divide, factor_color_difference, separation
 from pcatde_dist.sampler.sources.move import Move, Proposal, allows_blind_sources
 from pcatde_dist.sampler.sources.scales import effective_noise
 
-HOPELESS_CHI2, LEAST_CHANCE = 28.0, 0.1  # a jump of over five sigma is weighed about one time in ten
+HOPELESS_CHI2, LEAST_CHANCE = 28.0, 0.1  # a jump well past five sigma is weighed one time in ten
 
 
 @inline
@@ -91,9 +85,8 @@ def _worth_weighing(batch: Batch) -> Mask:
     for band in range(batch.prior.bands):
         one, other, both = load(a.flux, band), load(b.flux, band), load(parent.flux, band)
         overlap = exp((dx * dx + dy * dy) * (-0.25 / batch.scales.sigma[band] ** 2))
-        chi2 += (
-            one * one + other * other + 2 * overlap * one * other - both * both
-        ) / batch.scales.flux_noise[band] ** 2
+        squared_change = one * one + other * other + 2 * overlap * one * other - both * both
+        chi2 += squared_change / batch.scales.flux_noise[band] ** 2
     excess = chi2 / (HOPELESS_CHI2 * relative_noise * relative_noise)
     return (uniform(batch.tiles.stream) - LEAST_CHANCE) * (excess * excess) * (excess * excess) < 1
 
