@@ -41,7 +41,8 @@ class Workspace:
 
     def derived(self, build: Callable[[Residual], Derived]) -> Derived:
         """`build(residual)`, which is kept for as long as the beams and offsets are."""
-        if build not in self._tables.derived:
-            self._tables.derived[build] = build(self.residual)
-        found: Derived = self._tables.derived[build]
+        residual, derived = self._tables
+        if build not in derived:
+            derived[build] = build(residual)
+        found: Derived = derived[build]
         return found

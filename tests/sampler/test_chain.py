@@ -6,7 +6,7 @@ import pytest
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.registry import MOVES
-from pcatde_dist.sampler.sources.tiling import Tiling
+from pcatde_dist.sampler.sources.tiling import Tiling, _block_counts
 from pcatde_dist.sampler.tuning import retune
 from verification.integration import linear_model
 from verification.problems import blank_problem, crowded_problem, observe, with_fourier
@@ -52,7 +52,7 @@ def test_threads_change_no_draw(bands):
     one, three = Sampler(problem), Sampler(problem, threads=3)
     start = one.start(0, 0)
     assert_same(three.advance(start, 2)[0], one.advance(start, 2)[0])
-    assert len(three.workspace.derived(Tiling)._edges(0, 420, int(start["tile_side"]))) > 3
+    assert _block_counts(420, 200, int(start["tile_side"]), three.workspace.derived(Tiling)._gap)[0] > 2
 
 
 def test_chains_and_seeds_start_apart():

@@ -57,7 +57,7 @@ class LinearBlock:
         """
         gaussian, whitened = self._expand(state, gradient)
         whitened = (1 + overshoot) * whitened + (1 - overshoot**2) ** 0.5 * noise
-        change = np.zeros_like(gradient)
+        change = np.zeros(len(gradient))
         change[self.places] = dtrsv(gaussian.root, whitened, lower=1, trans=1)
         return change
 
@@ -70,7 +70,7 @@ class LinearBlock:
 
     def _expand(self, state: State, gradient: Floats) -> tuple[Gaussian, Floats]:
         """The conditional, and its whitened gradient at the state's values."""
-        colors, errors = (tuple(state[name].tolist()) for name in ("fourier_color", "error_scale"))
+        colors, errors = tuple(state["fourier_color"].tolist()), tuple(state["error_scale"].tolist())
         gaussian = self._gaussian(spectrum_of(state), colors, errors)
         from_prior = gaussian.prior_precision * (gaussian.prior_mean - state["linear"][self.places])
         return gaussian, dtrsv(gaussian.root, gradient[self.places] + from_prior, lower=1)

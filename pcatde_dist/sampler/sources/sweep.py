@@ -197,19 +197,9 @@ def sweep_block(
         _run(batch, tables, scratch, turn, math.ceil(wanted), len(chosen), tally)
         turn += math.ceil(wanted)
         filled = _unload(batch, len(chosen), after, filled)
-    kept = room_for_sources(filled, sources.flux.shape[1])
-    for i in range(filled):
-        copy_source(after, i, kept, i)
-    return kept.x, kept.y, kept.flux, kept.identity
+    return after.x[:filled], after.y[:filled], after.flux[:filled], after.identity[:filled]
 
 
 @subkernel
 def room_for_sources(count: int, bands: int) -> Sources:
     return Sources(np.empty(count), np.empty(count), np.empty((count, bands)), np.empty(count, np.int32))
-
-
-@inline
-def copy_source(sources: Sources, row: int, to: Sources, at: int) -> None:
-    to.x[at], to.y[at], to.identity[at] = sources.x[row], sources.y[row], sources.identity[row]
-    for b in range(sources.flux.shape[1]):
-        to.flux[at, b] = sources.flux[row, b]

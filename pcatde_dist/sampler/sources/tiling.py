@@ -6,7 +6,7 @@ same result.
 """
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise, product
 from queue import SimpleQueue
 from typing import Any
@@ -26,7 +26,6 @@ from pcatde_dist.sampler.sources.sweep import (
     SEED_WORDS,
     Block,
     SweepTables,
-    copy_source,
     room_for_sources,
     sweep_block,
 )
@@ -53,39 +52,33 @@ class Tiling:
     def sweep(
         self, sources: Sources, side: int, tables: SweepTables, rng: np.random.Generator, tally: Ints
     ) -> Sources:
-        left, top = (-int(side * shift) for shift in rng.random(2).tolist())
-        rows, columns = tables.domain.mask.shape
-        x_edges, y_edges = self._edges(left, columns, side), self._edges(top, rows, side)
+        (rows, columns), (x_shift, y_shift) = tables.domain.mask.shape, rng.random(2).tolist()
+        left, top = -int(side * x_shift), -int(side * y_shift)
+        whole = Block(left, top, side, -((left - columns) // side), -((top - rows) // side))
+        across, down = _block_counts(columns, rows, side, self._gap)
+        seeds = rng.bit_generator.random_raw((across * down, SEED_WORDS // 2)).view(np.int32)
+        if across * down == 1:
+            return self._visit(sources, whole, seeds[0], tables, tally)
+
+        x_edges = [left + side * (whole.across * n // across) for n in range(across + 1)]
+        y_edges = [top + side * (whole.down * n // down) for n in range(down + 1)]
         blocks = [
             Block(left, top, side, (right - left) // side, (bottom - top) // side)
             for (top, bottom), (left, right) in product(pairwise(y_edges), pairwise(x_edges))
         ]
-        seeds = rng.bit_generator.random_raw((len(blocks), SEED_WORDS // 2)).view(np.int32)
-        if len(blocks) == 1:
-            return self._visit(sources, blocks[0], seeds[0], tables, tally)
-
         column_of, row_of = (
             np.arange(len(edges) - 1).repeat(np.diff(edges))[-edges[0] :] for edges in (x_edges, y_edges)
         )
-        (x, y, flux, identity), starts = _by_block(
-            sources, tables.domain.border, column_of, row_of * (len(x_edges) - 1)
-        )
+        (x, y, flux, identity), starts = _by_block(sources, tables.domain.border, column_of, row_of * across)
         parts = [Sources(x[a:b], y[a:b], flux[a:b], identity[a:b]) for a, b in pairwise(starts.tolist())]
         tallies = np.zeros((len(blocks), *tally.shape), tally.dtype)
 
         def visit(n: int) -> None:
             parts[n] = self._visit(parts[n], blocks[n], seeds[n], tables, tallies[n])
 
-        self._threads.in_order(visit, _precedence(len(y_edges) - 1, len(x_edges) - 1))
+        self._threads.in_order(visit, _precedence(down, across))
         tally += tallies.sum(0)
         return Sources(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def _edges(self, start: int, length: int, side: int) -> list[int]:
-        """Of the blocks along one axis. Their number does not vary with the shift."""
-        tiles = -((start - length) // side)
-        count = length // side // max(BLOCK_TILES, math.ceil(self._gap / side))
-        count = min(max(count - count % 2, 1), MOST_BLOCKS)
-        return [start + side * (tiles * n // count) for n in range(count + 1)]
 
     def _visit(
         self, sources: Sources, block: Block, seeds: Ints, tables: SweepTables, tally: Ints
@@ -95,6 +88,13 @@ class Tiling:
             return Sources(*sweep_block(sources, block, seeds, tables, *scratch, tally))
         finally:
             self.scratches.put(scratch)
+
+
+@lru_cache
+def _block_counts(columns: int, rows: int, side: int, gap: float) -> list[int]:
+    """Across and down. They do not vary with the grid's shift."""
+    counts = (length // side // max(BLOCK_TILES, math.ceil(gap / side)) for length in (columns, rows))
+    return [min(max(count - count % 2, 1), MOST_BLOCKS) for count in counts]
 
 
 @cache
@@ -119,6 +119,9 @@ def _by_block(sources: Sources, border: int, by_column: Ints, by_row: Ints) -> t
         starts[n] += starts[n - 1]
     ordered = room_for_sources(len(sources.x), sources.flux.shape[1])
     for i in range(len(sources.x)):
-        copy_source(sources, i, ordered, starts[block_of[i] + 1])
+        at = starts[block_of[i] + 1]
+        ordered.x[at], ordered.y[at], ordered.identity[at] = sources.x[i], sources.y[i], sources.identity[i]
+        for b in range(sources.flux.shape[1]):
+            ordered.flux[at, b] = sources.flux[i, b]
         starts[block_of[i] + 1] += 1
     return ordered, starts[:-1]
