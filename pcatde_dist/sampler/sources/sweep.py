@@ -197,7 +197,8 @@ def sweep_block(
         _run(batch, tables, scratch, turn, math.ceil(wanted), len(chosen), tally)
         turn += math.ceil(wanted)
         filled = _unload(batch, len(chosen), after, filled)
-    return after.x[:filled], after.y[:filled], after.flux[:filled], after.identity[:filled]
+    x, y, flux, identity = after
+    return x[:filled].copy(), y[:filled].copy(), flux[:filled].copy(), identity[:filled].copy()
 
 
 @subkernel
