@@ -160,5 +160,5 @@ def _ranked(table: Table, problem: Problem, draws: int) -> Table:
     table["group"][:] = np.where(table["group_size"] > 1, brightest[group] + 1, 0)
     reference = problem.bands[0]
     radius = reference.beam.fwhm / 2 * (reference.pixel_size or 1)  # arcsec, or pixels with no WCS
-    table.meta.update(bands=[band.name for band in problem.bands], draws=draws, beam_radius=float(radius))
+    table.meta.update(bands=problem.band_names, draws=draws, beam_radius=float(radius))
     return table

@@ -34,7 +34,7 @@ def predictive_checks(problem: Problem, models: Iterable[Sequence[Floats]], seed
     data, noise = (np.reshape(v, (-1, len(problem.bands) * len(STATISTICS))) for v in (seen, replicated))
     return Table(
         [
-            column("band", np.repeat([band.name for band in problem.bands], len(STATISTICS)), "", "Band"),
+            column("band", np.repeat(problem.band_names, len(STATISTICS)), "", "Band"),
             column("statistic", STATISTICS * len(problem.bands), "", "Of the residual over its error"),
             column("observed", data.mean(0), "", "Mean over the draws, for the data"),
             column("replicated", noise.mean(0), "", "Mean over the draws, for data made from the model"),

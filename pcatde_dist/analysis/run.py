@@ -54,7 +54,7 @@ class Run:
             table = source_table(self.problem, catalog)
             table.add_column(column("chain", [chain] * len(table), "", "Chain").astype(int), 0)
             table.add_column(column("draw", [draw] * len(table), "", "Draw in `posterior`").astype(int), 1)
-            table.meta["bands"] = [band.name for band in self.problem.bands]
+            table.meta["bands"] = self.problem.band_names
             yield table
 
     @cached_property

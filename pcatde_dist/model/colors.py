@@ -14,9 +14,8 @@ from pcatde_dist.arrays import Floats
 def covariance_root(log_width: Floats, partial: Floats) -> Floats:
     """The lower Cholesky factor."""
     root, partials = np.zeros((len(log_width),) * 2), iter(partial.tolist())
-    for i, unexplained in enumerate(
-        np.exp(log_width).tolist()
-    ):  # of a colour's width, by the earlier columns
+    # `unexplained` is what the earlier columns leave of a colour's width.
+    for i, unexplained in enumerate(np.exp(log_width).tolist()):
         for j, angle in zip(range(i), partials, strict=False):
             root[i, j], unexplained = unexplained * math.tanh(angle), unexplained / math.cosh(angle)
         root[i, i] = unexplained

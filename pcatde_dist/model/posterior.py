@@ -62,7 +62,7 @@ def _log_blind_prior(problem: Problem, state: State, log_flux: Floats) -> float:
 
 
 def _log_known_prior(known: KnownSources, state: State, sources: Sources) -> float:
-    rows = np.argsort(sources.identity)[-len(known.names) :]
+    rows = sources.known_rows
     distance = np.hypot(sources.x[rows] - known.x, sources.y[rows] - known.y) / known.position_sd
     mean = np.where(known.shares_flux_prior, state["known_log_median"], known.log_flux_mean)
     sd = np.where(known.shares_flux_prior, np.exp(state["known_log_width"]), known.log_flux_sd)

@@ -30,6 +30,12 @@ class Sources(NamedTuple):
     def of(cls, state: State) -> "Sources":
         return cls(state["x"], state["y"], state["flux"], state["identity"])
 
+    @property
+    def known_rows(self) -> Ints:
+        """In the order of their list."""
+        rows = np.flatnonzero(self.identity)
+        return rows[self.identity[rows].argsort()]
+
 
 def stated_values(problem: Problem) -> State:
     """Each hyperparameter at its fixed value or, where it is inferred, at its default."""

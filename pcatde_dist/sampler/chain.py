@@ -12,7 +12,7 @@ from pcatde_dist.model.state import State, stated_values
 from pcatde_dist.sampler import registry
 from pcatde_dist.sampler.generator import pack_generator, unpack_generator
 from pcatde_dist.sampler.start import Cooling, cooling_schedule, sweep_length
-from pcatde_dist.sampler.threads import threads_for
+from pcatde_dist.sampler.threads import Threads, is_threaded
 from pcatde_dist.sampler.update import Turn
 from pcatde_dist.sampler.workspace import Workspace
 
@@ -31,11 +31,12 @@ class Sampler:
     """
 
     def __init__(self, problem: Problem, threads: int = 1) -> None:
-        self.problem, self.variables = problem, registry.variables(problem)
-        self.workspace = Workspace(problem, threads_for(problem, threads))
+        self.problem = problem
+        self.workspace = Workspace(problem, Threads(threads if is_threaded(problem) else 1))
         of_sources = registry.make_updates(problem, registry.SOURCE_UPDATES)
         of_maps = registry.make_updates(problem, registry.MAP_UPDATES)
         self.updates, self._start_order = of_sources + of_maps, of_maps + of_sources
+        self.variables = registry.variables_of(problem, self.updates)
         self._first = stated_values(problem)
         for update in self.updates:
             self._first |= update.first()
@@ -52,12 +53,11 @@ class Sampler:
 
     def start(self, seed: int, chain: int) -> State:
         state, rng = self.completed({}), np.random.default_rng([seed, chain])
-        length = sweep_length(self.problem)
-        for n, cooling in enumerate(cooling_schedule(self.problem, rng)):
+        length, schedule = sweep_length(self.problem), cooling_schedule(self.problem, rng)
+        self._raise_noise(state, schedule[0])
+        self._marginalize(state)
+        for n, cooling in enumerate(schedule):
             turn = Turn(n, length, major=n % self._start_period == 0, cooling=cooling)
-            if n == 0:
-                self._raise_noise(state, cooling)
-                self._marginalize(state)
             if turn.major:
                 self._raise_noise(state, cooling)
             for update in self._start_order:

@@ -40,7 +40,10 @@ def make_updates(problem: Problem, names: tuple[str, ...]) -> list[Update]:
 
 def variables(problem: Problem) -> Variables:
     """All that a draw of this problem records."""
-    updates = make_updates(problem, SOURCE_UPDATES + MAP_UPDATES)
+    return variables_of(problem, make_updates(problem, SOURCE_UPDATES + MAP_UPDATES))
+
+
+def variables_of(problem: Problem, updates: list[Update]) -> Variables:
     return {name: variable for update in updates for name, variable in update.variables().items()} | {
         "chi2": Variable(
             "monitored",

@@ -13,13 +13,13 @@ from pcatde_dist.render.catalogs import subtract_sources
 from pcatde_dist.render.flat_maps import band_spans, band_views, flatten_bands
 from pcatde_dist.render.gridding import fast_basis
 from pcatde_dist.render.scratch import make_scratch
-from pcatde_dist.sampler.threads import SERIAL, Threads
+from pcatde_dist.sampler.threads import Threads
 
 
 class Residual:
     """For the beams and offsets that `problem` holds. Its weights are those of the errors as given."""
 
-    def __init__(self, problem: Problem, threads: Threads = SERIAL) -> None:
+    def __init__(self, problem: Problem, threads: Threads) -> None:
         self.problem, self.threads = problem, threads
         self.terms = LinearTerms(problem)
         self.bases = [fast_basis(view) for view in self.terms.views]

@@ -41,7 +41,3 @@ SERIAL = Threads(1)
 
 def is_threaded(problem: Problem) -> bool:
     return problem.bands[0].image.size >= THREADED_PIXELS
-
-
-def threads_for(problem: Problem, count: int) -> Threads:
-    return Threads(count if is_threaded(problem) else 1)

@@ -7,7 +7,7 @@ from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.response import OPTICS, with_optics
 from pcatde_dist.model.state import State
 from pcatde_dist.sampler.residual import Residual
-from pcatde_dist.sampler.threads import SERIAL, Threads
+from pcatde_dist.sampler.threads import Threads
 
 Derived = TypeVar("Derived")
 OPTICS_KEPT = 2  # the present ones and a proposal's, so that a rejection builds no tables
@@ -21,7 +21,7 @@ class _Tables(NamedTuple):
 class Workspace:
     """To change a beam or an offset, an update changes the state and calls `rebuild`."""
 
-    def __init__(self, problem: Problem, threads: Threads = SERIAL) -> None:
+    def __init__(self, problem: Problem, threads: Threads) -> None:
         self._problem, self._threads = problem, threads
         self._by_optics: dict[bytes, _Tables] = {}  # the last is in use
         self._tables: _Tables

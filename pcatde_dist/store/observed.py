@@ -38,10 +38,8 @@ def write_problem(root: zarr.Group, problem: Problem) -> None:
 
 
 def read_problem(root: zarr.Group, location: str) -> Problem:
-    recipe, arrays = str(root["observed_data"].attrs["recipe"]), list[Array]()
-    json.loads(
-        recipe, object_hook=lambda part: arrays.append(root[part["array"]]) if _is_array(part) else part
-    )
+    recipe = str(root["observed_data"].attrs["recipe"])
+    arrays: list[Array] = [root[path] for key, path in _leaves(json.loads(recipe)) if key.endswith("/array")]
     stored = dict(in_parallel(lambda array: (array.path, np.asarray(array[...])), arrays))
     document = json.loads(recipe, object_hook=lambda part: stored[part["array"]] if _is_array(part) else part)
     try:

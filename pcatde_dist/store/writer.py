@@ -206,7 +206,7 @@ class StoreWriter:
 
 
 def _lay_out_catalog(group: zarr.Group, problem: Problem) -> None:
-    bands = np.array([band.name for band in problem.bands])
+    bands = np.array(problem.band_names)
     layout.add_values(group, "band", ["band"], bands, "1", "Label of the band")
     layout.add_array(group, "draw", {"draw": 0}, "int64", "1", "Number of the draw in `posterior`")
     count = layout.add_array(group, "count", {"draw": 0}, "int32", "1", "Number of sources in the draw")

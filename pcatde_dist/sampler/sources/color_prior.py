@@ -16,10 +16,8 @@ GAUSSIAN = np.dtype([("mean", "f4", MAX_BANDS), ("precision", "f4", (MAX_BANDS,)
 
 
 def write_gaussian(gaussian: Any, state: State) -> None:
-    n, root = (
-        len(state["color_mean"]),
-        colors.covariance_root(state["color_log_width"], state["color_partial"]),
-    )
+    root = colors.covariance_root(state["color_log_width"], state["color_partial"])
+    n = len(root)
     gaussian["mean"][:n], gaussian["precision"][:n, :n] = state["color_mean"], colors.precision(root)
     gaussian["log_norm"] = colors.log_norm(root)
 

@@ -154,12 +154,8 @@ def sweep_block(
 
     `tally` counts [move, weighed or accepted].
     """
-    tiles, domain, n_tiles, count = (
-        room_for_tiles[0],
-        tables.domain,
-        block.across * block.down,
-        len(sources.x),
-    )
+    tiles, domain = room_for_tiles[0], tables.domain
+    n_tiles, count = block.across * block.down, len(sources.x)
     for n in range(4 * WIDTH):
         tiles.stream[n // WIDTH, n % WIDTH] = seeds[n]
     turn = int(seeds[4 * WIDTH]) % len(tables.cycle)

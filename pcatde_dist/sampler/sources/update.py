@@ -73,8 +73,8 @@ class SourceSweep(Update):
                 state[name] = tuning.counted(state[name], proposed, accepted)
 
     def record(self, state: State, workspace: "Workspace") -> dict[str, Any]:
-        x, y, flux, identity = Sources.of(state)
-        known = identity.argsort()[-len(self.problem.known.names) :] if self.problem.known else slice(0)
+        sources = Sources.of(state)
+        (x, y, flux, identity), known = sources, sources.known_rows
         counted = flux[(flux[:, 0] >= np.float32(self.problem.sources.min_flux)) | (identity > 0)]
         proposed, accepted = self._tally.T
         return {
