@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pcatde_dist.analysis import false_sources
 from pcatde_dist.analysis.crowds import find_crowds
 from pcatde_dist.analysis.draws import read_chains
 from pcatde_dist.analysis.local import LocalRhat, local_rhat
@@ -11,6 +12,7 @@ from pcatde_dist.analysis.sky import name_place
 from pcatde_dist.arrays import Floats
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Problem
+from pcatde_dist.model.render import render_templates
 from pcatde_dist.store.reader import Store
 
 CHI2_TOLERANCE = 0.25  # errors are seldom known to better than a tenth
@@ -30,6 +32,7 @@ def after_run_warnings(store: Store, by_place: bool = True) -> list[str]:
     chains = read_chains(store, most_sources=3e5, most_draws=100 * store.chains)
     return [
         *misfit,
+        *false_source_warnings(store),
         *crowd_warnings(problem, [draw for chain in chains for draw in chain]),
         *disagreement_warnings(problem, local_rhat(problem, chains)),
     ]
@@ -53,11 +56,14 @@ def error_scales(store: Store) -> dict[str, float]:
 
 
 def chi2_warnings(problem: Problem, reduced: Floats) -> list[str]:
+    """Outside the ideal model the white noise has a least value, so chi-squared may well be low."""
     lines = []
     for band, value in zip(problem.bands, reduced, strict=True):
         if not np.isfinite(value):
             lines.append(f"{band.name}: chi2 is not finite in some draws.")
-        elif abs(value - 1) > max(CHI2_TOLERANCE, 5 * np.sqrt(2 / band.usable.sum())):
+        elif (value - 1 if problem.fields else abs(value - 1)) > max(
+            CHI2_TOLERANCE, 5 * np.sqrt(2 / band.usable.sum())
+        ):
             advice = "The errors may be too large, or correlated between pixels."
             if value > 1:
                 advice = (
@@ -70,6 +76,20 @@ def chi2_warnings(problem: Problem, reduced: Floats) -> list[str]:
                 )
             lines.append(f"{band.name}: chi2 is {value:.2f} a pixel, where a good fit gives 1. {advice}")
     return lines
+
+
+def false_source_warnings(store: Store) -> list[str]:
+    problem = store.problem
+    if problem.known:  # a list need not lie at random
+        return []
+    amplitudes = (
+        store.array("posterior/template_amplitude")[:].mean((0, 1)) if problem.templates else np.zeros(0)
+    )
+    draws = [draw.catalog for draw in store.catalogs(limit=false_sources.DRAWS)]
+    signs = false_sources.signs_of_false_sources(
+        problem.bands[0], draws, render_templates(problem, amplitudes)[0]
+    )
+    return signs.objections() if signs else []
 
 
 def crowd_warnings(problem: Problem, draws: Sequence[Catalog]) -> list[str]:

@@ -7,8 +7,10 @@ import numpy as np
 from astropy.io import fits
 
 from pcatde_dist.analysis.draws import require_draws
+from pcatde_dist.analysis.field_draws import FieldDraws
 from pcatde_dist.arrays import Floats
 from pcatde_dist.config.wcs_header import unpack_tables
+from pcatde_dist.model.fields.layers import Fields
 from pcatde_dist.model.fourier import View
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.render import render_templates
@@ -17,6 +19,7 @@ from pcatde_dist.render.gridding import fast_basis
 from pcatde_dist.store.reader import Store
 
 PARTS = ("sources", "diffuse", "templates")
+FIELD_PARTS = ("faint", "noise")  # the galaxies under the floor and the correlated noise
 LINEAR_TERMS = ("background", "template_amplitude", "fourier_coefficient", "fourier_color")
 MOST_HELD = 1e8  # pixels kept for the medians
 
@@ -30,13 +33,18 @@ class PosteriorMap(NamedTuple):
 Maps = dict[str, dict[str, PosteriorMap]]  # by band, then by component
 
 
+def parts_of(problem: Problem) -> tuple[str, ...]:
+    return PARTS + FIELD_PARTS if problem.fields else PARTS
+
+
 def model_draws(store: Store, limit: int) -> Iterator[list[Floats]]:
-    """For at most `limit` evenly spaced draws, one (part, y, x) array a band, in the order of PARTS."""
+    """For at most `limit` evenly spaced draws, one (part, y, x) array a band, in the order of `parts_of`."""
     require_draws(store)
     problem, picked = store.problem, store.catalog_draws(limit)
     frame, fourier = problem.bands[0].image.shape, problem.fourier
     bases = [fast_basis(View(band, frame, fourier.order)) for band in problem.bands] if fourier else []
     render_sources = Renderer(problem)
+    draw_fields = FieldDraws(store, Fields(problem, store.settled)) if store.settled else None
     stored = [name for name in LINEAR_TERMS if name in store.variables]
     for chain in range(store.chains):
         terms = {name: store.array(f"posterior/{name}").oindex[chain, picked] for name in stored}
@@ -51,23 +59,30 @@ def model_draws(store: Store, limit: int) -> Iterator[list[Floats]]:
             templates = render_templates(
                 problem, terms["template_amplitude"][d] if problem.templates else np.zeros(0)
             )
-            yield [
-                np.array(parts)
-                for parts in zip(render_sources(draw.catalog), diffuse, templates, strict=True)
+            parts = [
+                np.array(each) for each in zip(render_sources(draw.catalog), diffuse, templates, strict=True)
             ]
+            if draw_fields:
+                residuals = [
+                    band.image - each.sum(0) for band, each in zip(problem.bands, parts, strict=True)
+                ]
+                for b, (cloud, *others) in enumerate(draw_fields(residuals)):
+                    parts[b][PARTS.index("diffuse")] += cloud
+                    parts[b] = np.concatenate([parts[b], others])
+            yield parts
 
 
 def component_maps(store: Store, limit: int) -> Maps:
-    """`sources`, `diffuse` (with the background), `templates`, their sum `model`, and `residual`.
+    """`sources`, `diffuse` (with the background), the other parts, their sum `model`, and `residual`.
 
     Draws are rendered one at a time. On large maps the medians use as many of them as fit in memory.
     """
-    bands = store.problem.bands
+    bands, names = store.problem.bands, (*parts_of(store.problem), "model")
     draws = len(store.catalog_draws(limit)) * store.chains
-    held = min(draws, max(5, int(MOST_HELD / (4 * sum(band.image.size for band in bands)))))
+    held = min(draws, max(5, int(MOST_HELD / (len(names) * sum(band.image.size for band in bands)))))
     slots = {int(d): slot for slot, d in enumerate(np.linspace(0, draws - 1, held))}
-    stacks = [np.empty((4, *band.image.shape, held), np.float32) for band in bands]
-    means, squares = ([np.zeros((4, *band.image.shape)) for band in bands] for _ in range(2))
+    stacks = [np.empty((len(names), *band.image.shape, held), np.float32) for band in bands]
+    means, squares = ([np.zeros((len(names), *band.image.shape)) for band in bands] for _ in range(2))
     for d, rendered in enumerate(model_draws(store, limit)):
         for parts, stack, mean, square in zip(rendered, stacks, means, squares, strict=True):
             images = np.concatenate([parts, parts.sum(0, keepdims=True)])
@@ -81,7 +96,7 @@ def component_maps(store: Store, limit: int) -> Maps:
         stack.sort()
         median = (stack[..., (held - 1) // 2] + stack[..., held // 2]) / 2
         summaries = map(PosteriorMap, mean, median, np.sqrt(square / max(draws - 1, 1)))
-        of_band = maps[band.name] = dict(zip((*PARTS, "model"), summaries, strict=True))
+        of_band = maps[band.name] = dict(zip(names, summaries, strict=True))
         model = of_band["model"]
         spread = np.where(band.usable, model.sd, np.nan)
         of_band["residual"] = PosteriorMap(band.image - model.mean, band.image - model.median, spread)

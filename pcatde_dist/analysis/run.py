@@ -23,6 +23,7 @@ from pcatde_dist.diagnostics.convergence import Verdict, diagnose_store, judge
 from pcatde_dist.diagnostics.traces import Trace, read_traces
 from pcatde_dist.errors import InputError
 from pcatde_dist.model.catalog import Catalog
+from pcatde_dist.model.fields.layers import Fields
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.outputs import replacing, require_replaceable
 from pcatde_dist.store.campaign import CampaignFolder
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 
 MOST_SOURCES = 1e7  # held at once, over all draws
 MAP_DRAWS, FEWEST_MAP_DRAWS = 200, 50
+FIELD_COST = 3  # times fewer, where each draw's fields must be solved for
 MAP_PIXELS = 5e7  # rendered in all; larger maps get fewer draws
 
 
@@ -109,10 +111,15 @@ class Run:
         return summary_table(diagnose_store(self.store, "hyperparameter"))
 
     @cached_property
+    def fields(self) -> Fields | None:
+        """The noise and the fields as the pilot chain settled them. None in the ideal model."""
+        return Fields(self.problem, self.store.settled) if self.store.settled else None
+
+    @cached_property
     def as_fitted(self) -> Problem:
-        """The problem, with its errors times their mean inferred scale."""
-        scales = error_scales(self.store)
-        bands = [replace(band, error=band.error * scales.get(band.name, 1)) for band in self.problem.bands]
+        """The problem, with the settled white noise for its errors, times their mean inferred scale."""
+        scales, problem = error_scales(self.store), self.fields.problem if self.fields else self.problem
+        bands = [replace(band, error=band.error * scales.get(band.name, 1)) for band in problem.bands]
         return replace(self.problem, bands=tuple(bands))
 
     @cached_property
@@ -138,7 +145,9 @@ class Run:
     @property
     def _map_draws(self) -> int:
         pixels = sum(band.image.size for band in self.problem.bands)
-        return int(np.clip(MAP_PIXELS / pixels, FEWEST_MAP_DRAWS, MAP_DRAWS))
+        return int(np.clip(MAP_PIXELS / pixels, FEWEST_MAP_DRAWS, MAP_DRAWS)) // (
+            FIELD_COST if self.fields else 1
+        )
 
 
 def open_run(store: Location) -> Run:

@@ -15,7 +15,7 @@ from pcatde_dist.config.fields import Section
 from pcatde_dist.config.load import Source, validate
 from pcatde_dist.config.overrides import apply_overrides
 from pcatde_dist.config.run import FIXED_KEYS, RunSettings
-from pcatde_dist.config.settings import Settings
+from pcatde_dist.config.settings import ModelSettings, Settings
 from pcatde_dist.ensemble.coordinator import Coordinator
 from pcatde_dist.errors import InputError
 from pcatde_dist.inputs.build import build_problem
@@ -49,9 +49,14 @@ class HeldRun:
 
 
 def hold_run(settings: Settings, location: Location) -> HeldRun:
-    """For a new store, or one that holds the same model and data."""
+    """For a new store, or one that holds the same model and data.
+
+    A config that names no model goes on with the store's.
+    """
     if settings.mock is not None:
         raise InputError("this config describes a mock; make it with `pcatde mock`, then run its config.toml")
+    if "ideal" not in settings.model.model_fields_set and _holds_ideal_run(location):
+        settings = settings.model_copy(update={"model": ModelSettings(ideal=True)})
     with threadpool_limits(1):  # the maps must not round differently on another number of cores
         problem, settings, notes = build_problem(settings)
     with _closed_on_error(StoreWriter(location)) as writer:
@@ -95,6 +100,13 @@ def default_store(source: Source) -> Path:
 
 class _RunOnly(Section):
     run: RunSettings
+
+
+def _holds_ideal_run(location: Location) -> bool:
+    try:
+        return open_store(location, verify=False).problem.fields is None
+    except InputError:
+        return False
 
 
 def _resumed(writer: StoreWriter, store: Store, run: RunSettings) -> HeldRun:

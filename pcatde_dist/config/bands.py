@@ -20,7 +20,7 @@ from pcatde_dist.config.fields import (
     SolidAngle,
     as_list,
 )
-from pcatde_dist.config.planes import HeaderText, Plane, PlaneOrLevel, Planes
+from pcatde_dist.config.planes import File, HeaderText, Plane, PlaneOrLevel, Planes
 from pcatde_dist.config.position import Position
 
 MaskBit = Annotated[Integer, Field(ge=0, lt=2**62)] | str  # its value or its name
@@ -39,7 +39,9 @@ class BandSettings(Section):
     weight: Plane | None = None
     coverage: Plane | None = None
     floor_errors: bool = True
-    infer_error_scale: bool = False
+    infer_error_scale: bool | None = None
+    correlated_noise: bool = True
+    jackknife: Plane | None = None
 
     mask: Planes | None = None  # images or DS9 region files
     mask_keeps: Literal["zero", "nonzero"] | None = None
@@ -54,6 +56,7 @@ class BandSettings(Section):
     psf_center: Literal["peak", "middle"] | None = None
     psf_integrate: bool | None = None
     beam_error: Number | None = Field(None, ge=0, le=1)  # a share of the peak
+    transfer: File | None = None
     solid_angle: SolidAngle | None = None
 
     @model_validator(mode="before")

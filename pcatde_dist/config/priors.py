@@ -54,6 +54,11 @@ class FourierSettings(Section):
     rms: Level | None = None
     index: Number | None = Field(None, ge=-10, le=10)
 
+    @property
+    def is_series(self) -> bool:
+        """Whether it asks for the paper's series, or for no diffuse field, in place of the cloud."""
+        return any(value is not None for value in (self.order, self.rms, self.index))
+
 
 class KnownSettings(Section):
     table: TableSource

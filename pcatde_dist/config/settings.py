@@ -11,11 +11,16 @@ from pcatde_dist.config.run import RunSettings
 from pcatde_dist.config.templates import TemplateSettings
 
 
+class ModelSettings(Section):
+    ideal: bool = False
+
+
 class Settings(Section):
     bands: tuple[BandSettings, ...] = Field((), max_length=MAX_BANDS)
     region: RegionSettings | None = None
     sources: SourceSettings = Field(default_factory=SourceSettings)
     fourier: FourierSettings = Field(default_factory=FourierSettings)
+    model: ModelSettings = Field(default_factory=ModelSettings)
     known: KnownSettings | None = None
     templates: tuple[TemplateSettings, ...] = Field((), max_length=MAX_TEMPLATES)
     run: RunSettings = Field(default_factory=RunSettings)

@@ -10,9 +10,11 @@ from pcatde_dist.config.run import RunSettings
 from pcatde_dist.ensemble.ledger import Ledger
 from pcatde_dist.ensemble.monitor import Monitor
 from pcatde_dist.ensemble.notices import Notices
+from pcatde_dist.ensemble.pilot import Pilot
 from pcatde_dist.ensemble.segments import Segment, Segments
 from pcatde_dist.ensemble.tasks import Result, Task
 from pcatde_dist.errors import PcatdeError
+from pcatde_dist.model.fields.settled import Settled
 from pcatde_dist.sampler import tuning
 from pcatde_dist.store.reader import Store, open_store
 from pcatde_dist.store.writer import StoreWriter
@@ -35,6 +37,7 @@ class Coordinator:
         self._notices = Notices(tell, store.progress.get("notes", {}))
         self._ledger, self.monitor = Ledger(writer, store, settings), Monitor(store, settings, self._notices)
         self._segments, self._failures = Segments(settings.chains), Counter[int]()
+        self.pilot = Pilot(store)
         # "converged", or "done" with the fixed draws
         self.outcome: str | None = store.progress["outcome"] if self.monitor.has_stored_goal else None
         self.stopped: str | None = None  # why it ended short of that
@@ -55,6 +58,8 @@ class Coordinator:
 
     def next_task(self, seconds: float = CALL_SECONDS) -> Task | None:
         """Work that can start now. Each task comes back through `accept` or `retry`."""
+        if self.pilot.is_needed and not self.finished:
+            return self.pilot.next_task(self.settings.seed)
         if self.finished or (found := self._segments.next_chain()) is None:
             return None
         (chain, place), segments, monitor = found, self._segments.open, self.monitor
@@ -74,16 +79,23 @@ class Coordinator:
             draws,
             marginalize=monitor.warmup and monitor.burn_in.marginalizes(segment.start),
             catalogs=range(0) if monitor.warmup else range(-segment.start % every, draws, every),
+            settled=None if place or latest else self.pilot.settled,
         )
 
     def accept(self, task: Task, result: Result) -> None:
         """Quick, so that the next task can leave before `step` does the work."""
-        self._segments.finish(task.chain, result)
+        if task.is_pilot:
+            self.pilot.states, self.pilot.is_busy = [result.state], False
+        else:
+            self._segments.finish(task.chain, result)
         self._failures[task.chain] = 0
 
     def retry(self, task: Task, cause: str | None = None) -> None:
         """Take back a task that failed, or with no cause one that never began."""
-        self._segments.abandon(task.chain)
+        if task.is_pilot:
+            self.pilot.is_busy = False
+        else:
+            self._segments.abandon(task.chain)
         if cause is not None and not self.finished:
             self._failures[task.chain] += 1
             if self._failures[task.chain] < MOST_FAILURES:
@@ -93,6 +105,11 @@ class Coordinator:
 
     def step(self) -> None:
         """Take in what all chains have finished, decide what falls there, and commit if it is time."""
+        if self.pilot.is_needed and not self.finished:
+            if self.pilot.has_ended:
+                self._keep_settled()
+            elif self._ledger.is_due:
+                self._commit()
         while not self.finished and (segment := self._segments.pop_complete()):
             self._absorb(segment)
             self._decide()
@@ -112,6 +129,12 @@ class Coordinator:
     def close(self) -> None:
         """Give up the store with no commit."""
         self._ledger.writer.close()
+
+    def _keep_settled(self) -> None:
+        pilot, (state,) = self.pilot, self.pilot.states
+        pilot.settled, pilot.is_needed, pilot.states = Settled.of(state), False, []
+        self._ledger.writer.add_settled(self.problem, pilot.settled, state["field"])
+        self._commit()
 
     def _absorb(self, segment: Segment) -> None:
         self.monitor.thinned.extend(self._ledger.append(segment, self.monitor.warmup))
@@ -141,7 +164,7 @@ class Coordinator:
 
     def _commit(self) -> None:
         ending = {"outcome": self.outcome, "stopped": self.stopped, "notes": self._notices.kept}
-        self._ledger.commit(self.monitor.progress | ending)
+        self._ledger.commit(self.monitor.progress | ending, self.pilot.states)
 
     def _committed_store(self) -> Store:
         self._commit()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 from pcatde_dist.ensemble.coordinator import Coordinator
 from pcatde_dist.ensemble.signals import Stop
 from pcatde_dist.ensemble.summary import duration
+from pcatde_dist.sampler.fields.rounds import ROUNDS
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -76,7 +77,13 @@ class Display:
     def _describe(self, run: Coordinator) -> str:
         monitor = run.monitor
         parts = [f"{'burn-in' if monitor.warmup else 'sampling'}: {monitor.draws} draws a chain"]
-        if math.isnan(run.pace) and time.monotonic() - self._started > LOG_EVERY:
+        if run.pilot.is_needed:
+            parts = [f"settling the noise and the fields: round {run.pilot.rounds + 1} of {ROUNDS}"]
+        if (
+            math.isnan(run.pace)
+            and not (run.pilot.rounds or run.pilot.settled)
+            and time.monotonic() - self._started > LOG_EVERY
+        ):
             parts.append("no chain has answered yet (a first run compiles for about 20 s)")
         if monitor.verdict:
             parts.append(f"worst R-hat {monitor.verdict.rhat:.3f}, lowest ESS {monitor.verdict.ess:.0f}")

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pcatde_dist.config.run import RunSettings
 from pcatde_dist.ensemble.segments import Segment
+from pcatde_dist.model.state import State
 from pcatde_dist.store.reader import Store
 from pcatde_dist.store.writer import StoreWriter
 
@@ -19,13 +20,15 @@ MOST_PENDING_BYTES, MOST_PENDING_STATES = 2**20, 4
 class Ledger:
     def __init__(self, writer: StoreWriter, store: Store, settings: RunSettings) -> None:
         self.writer, self._settings = writer, settings
-        self.states = store.states()  # empty until the chains have started
+        self.states = (
+            store.states() if store.warmup_draws + store.draws else []
+        )  # once the chains have started
         self._committed_at = time.monotonic()
         self._began = self._committed_at - store.progress.get("seconds", 0)
 
     @property
     def is_due(self) -> bool:
-        state_bytes = sum(values.nbytes for values in self.states[0].values())
+        state_bytes = sum(values.nbytes for state in self.states[:1] for values in state.values())
         most = max(MOST_PENDING_BYTES, MOST_PENDING_STATES * state_bytes) * self._settings.chains
         waited = time.monotonic() - self._committed_at
         return waited >= self._settings.checkpoint_every or self.writer.pending_bytes > most
@@ -42,6 +45,6 @@ class Ledger:
         self.states = [result.state for result in results]
         return stored
 
-    def commit(self, progress: Mapping[str, Any]) -> None:
-        self.writer.commit(self.states, {**progress, "seconds": time.monotonic() - self._began})
+    def commit(self, progress: Mapping[str, Any], of_pilot: list[State]) -> None:
+        self.writer.commit(self.states or of_pilot, {**progress, "seconds": time.monotonic() - self._began})
         self._committed_at = time.monotonic()

@@ -114,8 +114,8 @@ class Loop:
         if not worker.calls or worker.calls[0].run is not worker.served:
             return  # building a sampler, or compiling, takes a time of its own
         _, run, task = worker.calls[0]
-        if task.state is None:
-            return  # and so does a chain's start
+        if task.state is None or task.is_pilot:
+            return  # and so do a chain's start and the pilot's rounds
         waited, usual = time.monotonic() - worker.since, task.draws * run.pace
         if waited > max(LOST_AFTER[0], LOST_AFTER[1] * usual):
             self._pool.remove(worker, f"no answer from {worker.host} for {waited:.0f} s")

@@ -8,6 +8,8 @@ from datetime import timedelta
 import numpy as np
 
 from pcatde_dist.diagnostics.convergence import Diagnosis, Verdict, judge
+from pcatde_dist.diagnostics.settled import describe_settled
+from pcatde_dist.model.fields.layers import Fields
 from pcatde_dist.store import lease
 from pcatde_dist.store.reader import Store
 
@@ -30,6 +32,7 @@ class RunSummary:
     acceptance: dict[str, float]  # by move
     warnings: list[str]
     advice: str
+    settled: tuple[str, ...] = ()  # the noise and the fields that the pilot chain found, in words
 
     @property
     def converged(self) -> bool:
@@ -62,6 +65,7 @@ class RunSummary:
         ]
         if self.diagnoses:
             lines += ["", *self._table(), ""]
+        lines += [f"settled: {line}" for line in self.settled]
         if self.acceptance:
             lines += ["acceptance: " + ", ".join(f"{k} {share:.1%}" for k, share in self.acceptance.items())]
         lines += [f"warning: {warning}" for warning in self.warnings]
@@ -119,6 +123,7 @@ def summarize(store: Store, address: str | None = None) -> RunSummary:
         _acceptance(store),
         warnings,
         advice,
+        tuple(describe_settled(Fields(store.problem, store.settled)) if store.settled else ()),
     )
 
 

@@ -9,7 +9,8 @@ from pcatde_dist.config.limits import MAX_SOURCES
 from pcatde_dist.config.priors import FourierSettings, SourceSettings
 from pcatde_dist.config.settings import Settings
 from pcatde_dist.errors import InputError
-from pcatde_dist.inputs.defaults import fill_fourier, fill_sources
+from pcatde_dist.inputs.defaults import depth, fill_fourier, fill_sources
+from pcatde_dist.inputs.fields import field_prior
 from pcatde_dist.inputs.footprint import expected_sources, mask_outside
 from pcatde_dist.inputs.known import read_known
 from pcatde_dist.inputs.priors import fourier_prior, left_out, source_prior
@@ -39,19 +40,23 @@ def build_problem(settings: Settings) -> Prepared:
         templates = build_templates(settings.templates, loaded, notes)
 
     bands = tuple(each.band for each in loaded)
-    sources = fill_sources(settings.sources, first.band, margin)
-    fourier = fill_fourier(settings.fourier, first.band)
+    fields = field_prior(settings, loaded, domain)
+    floor = depth(first.band, fields)
+    sources = fill_sources(settings.sources, first.band, margin, floor)
+    is_cloud = fields and fields.cloud_colors is not None
+    fourier = settings.fourier if is_cloud else fill_fourier(settings.fourier, first.band)
     notes += _describe_defaults("sources", settings.sources, sources)
     notes += _describe_defaults("fourier", settings.fourier, fourier)
 
     problem = Problem(
         bands,
         domain,
-        source_prior(sources, loaded),
+        source_prior(sources, loaded, floor),
         fourier_prior(fourier, loaded),
         templates,
         known=read_known(settings.known, first, domain, notes) if settings.known else None,
         inferred=left_out(sources, fourier, loaded),
+        fields=fields,
     )
     notes += _describe_inferred(problem)
     if (count := expected_sources(problem)) > MAX_SOURCES:
@@ -88,6 +93,15 @@ def _describe_defaults(section: str, given: SourceSettings | FourierSettings, fi
 def _describe_inferred(problem: Problem) -> list[str]:
     names = [f"{name} ({', '.join(bands)})" if bands else name for name, bands in problem.inferred.items()]
     notes = [f"inferred: {', '.join(names)}"] if names else []
+    if fields := problem.fields:
+        parts = {
+            f"the errors' scale ({', '.join(fields.rescaled)})": fields.rescaled,
+            f"correlated noise ({', '.join(fields.correlated)})": fields.correlated,
+            "galaxies under the floor": fields.faint,
+            "a cloud": fields.cloud_colors is not None,
+        }
+        if settled := [name for name, is_on in parts.items() if is_on]:
+            notes.append(f"a pilot chain will settle: {', '.join(settled)}")
     if floor := problem.sources.confusion_flux:
         notes.append(
             f"confusion: uncounted sources go on under min_flux, to {floor:g} {problem.bands[0].flux_unit}"

@@ -9,6 +9,7 @@ from pcatde_dist.errors import InputError
 from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.maps.noise import beam_scatter
 from pcatde_dist.model.band import Band
+from pcatde_dist.model.problem import FieldPrior
 
 MIN_FLUX_SIGMAS, MIN_FLUX_CONFUSIONS = (2.0, 3.0), 0.3
 SLOPE = 2.0
@@ -20,10 +21,10 @@ BEAMS_PER_HALF_WAVE = 2  # at the least, so that the series cannot mimic a sourc
 PAPER_ORDER, PAPER_BEAMS = 15, 33  # a side; wider maps keep that resolution
 
 
-def fill_sources(given: SourceSettings, band: Band, margin: u.Quantity) -> SourceSettings:
+def fill_sources(given: SourceSettings, band: Band, margin: u.Quantity, floor: float) -> SourceSettings:
     """With the plain defaults. What is still left out is inferred."""
     unit = u.Unit(band.flux_unit)
-    min_flux = depth(band) * unit if given.min_flux is None else given.min_flux
+    min_flux = floor * unit if given.min_flux is None else given.min_flux
     if not min_flux.unit.is_equivalent(unit):
         raise InputError(f"sources.min_flux: fluxes in these maps are in {unit}, not {min_flux.unit}")
     require_plausible(float(min_flux.to_value(unit)) / band.flux_noise, "sources.min_flux")
@@ -49,12 +50,15 @@ def fill_fourier(given: FourierSettings, band: Band) -> FourierSettings:
     return given.model_copy(update={"order": round(resolved * float(np.clip(np.sqrt(strength), 0.5, 1)))})
 
 
-def depth(band: Band) -> float:
-    """The flux at which the noise hides a source; a little more where the sources hide each other too."""
+def depth(band: Band, fields: FieldPrior | None) -> float:
+    """The default flux floor."""
+    if fields:
+        scatter = float(fields.flux_noise[0])
+        return _rounded(max(scatter, MIN_FLUX_SIGMAS[0] * min(band.flux_noise, scatter)))
+    # Where the noise hides a source; a little higher where the sources hide each other too.
     confusion = beam_scatter(band.image, band.beam.fwhm) / band.beam.peak
-    return _rounded(
-        band.flux_noise * np.clip(MIN_FLUX_CONFUSIONS * confusion / band.flux_noise, *MIN_FLUX_SIGMAS)
-    )
+    sigmas = np.clip(MIN_FLUX_CONFUSIONS * confusion / band.flux_noise, *MIN_FLUX_SIGMAS)
+    return _rounded(band.flux_noise * sigmas)
 
 
 def _breaks(min_flux: float, band: Band) -> list[float]:

@@ -16,7 +16,7 @@ from pcatde_dist.model.problem import FourierPrior, SourcePrior
 NEAR_DEPTH = 1.2  # a min_flux within this factor of the map's depth leaves no confusion to model
 
 
-def source_prior(settings: SourceSettings, loaded: list[LoadedBand]) -> SourcePrior:
+def source_prior(settings: SourceSettings, loaded: list[LoadedBand], depth: float) -> SourcePrior:
     assert settings.min_flux is not None
     _check_colors(settings.colors, loaded, "sources")
     first, unit = loaded[0], u.Unit(loaded[0].band.flux_unit)
@@ -26,7 +26,6 @@ def source_prior(settings: SourceSettings, loaded: list[LoadedBand]) -> SourcePr
     if (np.diff(np.log([min_flux, *breaks])) < 1e-3).any():
         raise InputError(f"sources.breaks: must rise from min_flux, which is {min_flux:g} {unit}")
     slope, *later_slopes = settings.slopes or (defaults.SLOPE,) * (len(breaks) + 1)
-    depth = None if settings.confusion is False else defaults.depth(first.band)
 
     colors = [
         defaults.source_color(first, each).model_dump()
@@ -45,7 +44,7 @@ def source_prior(settings: SourceSettings, loaded: list[LoadedBand]) -> SourcePr
         color_covariance=correlation * np.outer(widths, widths),
         breaks=tuple(breaks),
         later_slopes=tuple(later_slopes),
-        confusion_flux=depth if depth and NEAR_DEPTH * depth < min_flux else None,
+        confusion_flux=depth if settings.confusion is not False and NEAR_DEPTH * depth < min_flux else None,
     )
 
 

@@ -55,7 +55,7 @@ def _image(
     """The map, and whether it has a unit."""
     band, factor, uncovered = loaded.band, None, 0
     if section.profile:
-        image = profile_image(section, key, loaded.grid, first.grid, band.beam)
+        image = profile_image(section, key, loaded.grid, first.grid, band)
         origin = f"{section.profile} profile"
     else:
         layer = files.layer(section.maps[band.name], "image")
@@ -79,7 +79,7 @@ def _image(
     notes.append(
         f"template {section.name} in {band.name}: {origin}"
         + (", convolved with the beam" if section.convolve else "")
-        + (", filtered" if section.transfer else "")
+        + (", filtered" if section.transfer or band.transfer else "")
         + (f", zero on {uncovered:,} pixels that it does not cover" if uncovered else "")
         + (f"; amplitude in {band.level_unit}" if factor is None else "; amplitude a pure number")
     )

@@ -16,7 +16,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from platformdirs import user_cache_path
 
 # All that a kernel can be made of.
-COMPILED_FROM = ("config/limits.py", "kernels/*.py", "model/*.py", "render/*.py", "sampler/**/*.py")
+COMPILED_FROM = ("config/limits.py", "kernels/*.py", "model/*.py", "render/**/*.py", "sampler/**/*.py")
 
 
 def _cache_folder() -> Path:

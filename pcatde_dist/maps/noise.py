@@ -83,16 +83,16 @@ def estimate_errors(image: Floats, coverage: Floats | None, key: str) -> Floats:
 
 def pixel_scatter(image: Floats, scale: Floats) -> float:
     """The white noise times `scale`, from second differences along both axes, which beams barely reach."""
-    return _robust_rms(np.diff(np.diff(image, 2, axis=0), 2, axis=1) / 6 * scale[1:-1, 1:-1])
+    return robust_rms(np.diff(np.diff(image, 2, axis=0), 2, axis=1) / 6 * scale[1:-1, 1:-1])
 
 
 def beam_scatter(image: Floats, fwhm: float) -> float:
     """The fluctuation between places two beams apart: noise and confusion, but little diffuse emission."""
     lag = max(round(2 * fwhm), 1)
-    return _robust_rms((image[:, lag:] - image[:, :-lag]) / np.sqrt(2))
+    return robust_rms((image[:, lag:] - image[:, :-lag]) / np.sqrt(2))
 
 
-def _robust_rms(values: Floats) -> float:
+def robust_rms(values: Floats) -> float:
     """Zero where there are too few values to tell."""
     sizes = np.abs(values[np.isfinite(values)])
     return float(np.median(sizes)) / _NORMAL_QUARTILE if sizes.size >= _FEWEST_SAMPLES else 0.0

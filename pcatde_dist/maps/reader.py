@@ -24,8 +24,10 @@ from pcatde_dist.maps.optics import Optics, find_optics
 from pcatde_dist.maps.psf import trim_wings
 from pcatde_dist.maps.quality import QualityBits, require_bit_names
 from pcatde_dist.maps.radio import restoring_beam
+from pcatde_dist.maps.transfer import read_transfer
 from pcatde_dist.model.band import Band
 from pcatde_dist.model.beam import ImageBeam
+from pcatde_dist.model.filters import Transfer
 
 _TRIM_AT = 0.05  # of an error, under the brightest peak
 _NEARLY = 1 - 1e-6  # a clipped pixel may have been rounded down to single precision
@@ -89,6 +91,7 @@ class BandReader:
                 image, f"holds only zeros, which count as blank unless {self.key}.blank_zeros = false"
             )
         self._apply_masks(image, grid)
+        jackknife = self._jackknife(image, grid, calibration)
         error = self._errors(image, grid, optics)
         self._drop(image, ~np.isfinite(error), "no positive error")
         self._require(image, "has no pixel with a finite, positive error")
@@ -115,7 +118,31 @@ class BandReader:
             pixel_size=grid.pixel_size,
             solid_angle=calibration.solid_angle,
             flux_unit=str(calibration.flux_unit),
+            transfer=self._transfer(grid),
+            jackknife=jackknife,
         )
+
+    def _jackknife(self, image: Floats, grid: Grid, calibration: Calibration) -> Floats | None:
+        if self.settings.jackknife is None:
+            return None
+        layer = self.files.layer(self.settings.jackknife, "image", self.image)
+        unit = image_unit(layer, self.settings.unit if layer.units() else self.unit, self.key)
+        values = self._values(layer, grid) * calibration.factor(unit, layer.label)
+        self._drop(image, ~np.isfinite(values), "blank in the jackknife map")
+        self._require(image, f"shares no pixel with {self.key}.jackknife")
+        if layer.label == self.image.label or not np.ptp(values[np.isfinite(image)]) > 0:
+            raise InputError(
+                f"{self.key}.jackknife: it must hold noise alone, such as half the difference of two half-maps"
+            )
+        self.notes.append(f"noise: as in {layer.label}")
+        return np.where(np.isfinite(image), values, 0.0)
+
+    def _transfer(self, grid: Grid) -> Transfer | None:
+        if self.settings.transfer is None:
+            return None
+        transfer = read_transfer(self.settings.transfer, grid.pixel_size, self.key)
+        self.notes.append(f"filter: {self.settings.transfer.name}")
+        return transfer
 
     def _find_grid(self) -> Grid:
         if self.settings.wcs is None:

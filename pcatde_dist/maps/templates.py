@@ -17,13 +17,15 @@ from pcatde_dist.maps.layers import Layer
 from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.maps.optics import ellipse_axes
 from pcatde_dist.maps.transfer import read_transfer
+from pcatde_dist.model.band import Band
 from pcatde_dist.model.beam import Beam
+from pcatde_dist.model.filters import Transfer
 
 _NEGLIGIBLE = 1e-5  # of the beam's peak
 _MOST_SAMPLES = 2_000_000  # a profile has a cusp, so it is sampled finer than the pixels while that is cheap
 
 
-def profile_image(settings: TemplateSettings, key: str, grid: Grid, reference: Grid, beam: Beam) -> Floats:
+def profile_image(settings: TemplateSettings, key: str, grid: Grid, reference: Grid, band: Band) -> Floats:
     """Peak 1 before the beam. A centre or a size in pixels is in those of `reference`."""
     assert settings.center is not None and settings.size is not None and settings.profile is not None
     shapes: dict[str, Callable[[Floats], Floats]] = {
@@ -31,7 +33,8 @@ def profile_image(settings: TemplateSettings, key: str, grid: Grid, reference: G
         "gnfw": profiles.gnfw,
         "beta": partial(profiles.beta_model, beta=settings.beta or 1.0),
     }
-    border = _border(settings, grid, beam)
+    beam, transfer = band.beam, _transfer(settings, key, band)
+    border = _border(settings, grid, beam, transfer)
     wide = grid.padded(border)
     x, y = map(float, reference.to(wide, *reference.locate(settings.center, f"{key}.center")))
     if not np.isfinite(x + y):
@@ -45,13 +48,13 @@ def profile_image(settings: TemplateSettings, key: str, grid: Grid, reference: G
     fine = next(affordable, 1)
     rows, columns = ((np.arange(side * fine) - fine // 2) / fine for side in wide.shape)
     radius = np.hypot(*(row[0] * (columns - x) + row[1] * (rows[:, None] - y) for row in to_round))
-    return _observe(shapes[settings.profile](radius), border, settings, key, grid, beam, fine)
+    return _observe(shapes[settings.profile](radius), border, settings, grid, beam, transfer, fine)
 
 
 def map_image(settings: TemplateSettings, key: str, layer: Layer, loaded: LoadedBand) -> tuple[Floats, int]:
     """Also counts the usable pixels that the template does not cover, where it is taken as zero."""
-    grid, beam = loaded.grid, loaded.band.beam
-    border = _border(settings, grid, beam)
+    grid, beam, transfer = loaded.grid, loaded.band.beam, _transfer(settings, key, loaded.band)
+    border = _border(settings, grid, beam, transfer)
     own = Grid.of_layer(layer)
     if (own.wcs is None or grid.wcs is None) and own.shape != loaded.whole.shape:
         raise InputError(
@@ -60,13 +63,18 @@ def map_image(settings: TemplateSettings, key: str, layer: Layer, loaded: Loaded
     image = _regrid(layer, own, grid.padded(border))
     uncovered = np.isnan(image) & np.pad(loaded.band.usable, border)
     image[uncovered] = 0
-    return _observe(_extend(image), border, settings, key, grid, beam), int(np.count_nonzero(uncovered))
+    return _observe(_extend(image), border, settings, grid, beam, transfer), int(np.count_nonzero(uncovered))
 
 
-def _border(settings: TemplateSettings, grid: Grid, beam: Beam) -> int:
+def _transfer(settings: TemplateSettings, key: str, band: Band) -> Transfer | None:
+    """The template's own filter takes the place of the band's."""
+    return read_transfer(settings.transfer, band.pixel_size, key) if settings.transfer else band.transfer
+
+
+def _border(settings: TemplateSettings, grid: Grid, beam: Beam, transfer: Transfer | None) -> int:
     """The pixels past the frame that the beam and the filter reach in from."""
     beam_reach = int(np.ceil(beam.reach(_NEGLIGIBLE))) if settings.convolve else 0
-    return max(beam_reach, min(max(grid.shape) // 2, 500) if settings.transfer else 0)
+    return max(beam_reach, min(max(grid.shape) // 2, 500) if transfer else 0)
 
 
 def _regrid(layer: Layer, own: Grid, target: Grid) -> Floats:
@@ -116,13 +124,19 @@ def _extend(image: Floats) -> Floats:
 
 
 def _observe(
-    image: Floats, border: int, settings: TemplateSettings, key: str, grid: Grid, beam: Beam, fine: int = 1
+    image: Floats,
+    border: int,
+    settings: TemplateSettings,
+    grid: Grid,
+    beam: Beam,
+    transfer: Transfer | None,
+    fine: int = 1,
 ) -> Floats:
     """From `fine` samples a pixel, on a grid `border` pixels wider than the band's, to the band's pixels."""
     from scipy.fft import fftfreq, irfft2, next_fast_len, rfft2, rfftfreq
 
     frame = tuple(slice(border * fine + fine // 2, (border + side) * fine, fine) for side in grid.shape)
-    if not (settings.convolve or settings.transfer):
+    if not (settings.convolve or transfer):
         return image[frame]
     shape = [next_fast_len(side, real=True) for side in image.shape]
     spectrum = rfft2(
@@ -134,10 +148,6 @@ def _observe(
         kernel, near_y, near_x = np.zeros(shape), np.abs(dy) <= reach, np.abs(dx) <= reach
         kernel[np.ix_(near_y, near_x)] = beam(dx[near_x], dy[near_y, None])
         spectrum *= rfft2(kernel / kernel.sum())
-    if settings.transfer:
-        if grid.pixel_size is None:
-            raise InputError(f"{key}.transfer: the map has no WCS; set the band's pixel_size")
-        arcmin = grid.pixel_size / 60 / fine
-        k = np.hypot(rfftfreq(shape[1], arcmin), fftfreq(shape[0], arcmin)[:, None])
-        spectrum *= read_transfer(settings.transfer)(k)
+    if transfer:
+        spectrum *= transfer(rfftfreq(shape[1], 1 / fine), fftfreq(shape[0], 1 / fine)[:, None])
     return np.array(irfft2(spectrum, shape)[frame])

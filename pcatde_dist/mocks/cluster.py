@@ -1,6 +1,7 @@
 """A galaxy cluster's Sunyaev-Zel'dovich signal: an elliptical gNFW profile, with one amplitude a band."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from astropy import units as u
 
@@ -41,7 +42,7 @@ def make_cluster(
     cluster = Cluster({}, {})
     for each in survey:
         if (name := each.band.name) in levels:
-            image = profile_image(shape, _KEY, each.grid, reference, each.band.beam)
+            image = profile_image(shape, _KEY, each.grid, reference, each.band)
             cluster.templates[name] = image / _smoothed_peak(shape, each) if after_beam else image
             cluster.amplitudes[name] = each.calibration.level(levels[name], f"{_KEY}.amplitudes.{name}")
             if not cluster.templates[name][each.band.usable].max() > 1e-6:
@@ -54,7 +55,7 @@ def _smoothed_peak(shape: TemplateSettings, loaded: LoadedBand) -> float:
     pixel = loaded.grid.cut(*((middle - 0.5, middle + 0.5) for middle in loaded.grid.middle))
     assert pixel is not None
     centred = shape.model_copy(update={"center": Point(pixel.origin[1], pixel.origin[0], "pix")})
-    return float(profile_image(centred, _KEY, pixel, pixel, loaded.band.beam).item())
+    return float(profile_image(centred, _KEY, pixel, pixel, replace(loaded.band, transfer=None)).item())
 
 
 def _levels(settings: ClusterSettings, survey: list[LoadedBand]) -> dict[str, u.Quantity]:

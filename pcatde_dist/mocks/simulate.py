@@ -40,6 +40,8 @@ _OPTICS = (
     "psf_center",
     "psf_integrate",
     "solid_angle",
+    "transfer",
+    "infer_error_scale",
 )
 
 
@@ -153,8 +155,8 @@ def _observed(
 
 def _section(band: Band, source: LoadedBand) -> BandSettings:
     optics = {key: value for key in _OPTICS if (value := getattr(source.settings, key)) is not None}
-    if source.settings.infer_error_scale:
-        optics["infer_error_scale"] = True
+    if not source.settings.correlated_noise:
+        optics["correlated_noise"] = False
     if source.settings.psf is not None or source.settings.beam_error:
         optics["beam_error"] = 0  # the errors hold it already
     image = map_hdu(band, band.image, band.level_unit)

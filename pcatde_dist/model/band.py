@@ -8,6 +8,7 @@ from numpy.polynomial.polynomial import polyval2d
 
 from pcatde_dist.arrays import Bools, Floats
 from pcatde_dist.model.beam import Beam
+from pcatde_dist.model.filters import Transfer, filtered
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,17 @@ class Band:
     pixel_size: float | None = None  # arcsec
     solid_angle: float | None = None  # arcsec2 a beam, which converts levels to MJy/sr
     flux_unit: str = "mJy"  # "adu" or "ct / s" for maps in counts
+    transfer: Transfer | None = None  # the map-maker's filter
+    jackknife: Floats | None = None  # a map of the noise alone
+
+    @property
+    def point_response(self) -> Beam:
+        """The map of a point source: the beam, through the filter."""
+        return filtered(self.beam, self.transfer)
+
+    def transmission(self, kx: Floats, ky: Floats) -> Floats:
+        """The filter's factor on a wave, with k in cycles a pixel."""
+        return self.transfer(kx, ky) if self.transfer else np.ones(np.broadcast(kx, ky).shape)
 
     @property
     def level_unit(self) -> str:
@@ -84,8 +96,16 @@ class Band:
         return float(np.nanmedian(self.error) / np.linalg.norm(self.beam(offsets, offsets[:, None])))
 
     @property
+    def reference_pixel(self) -> float:
+        """The side of its pixels, in those of the reference band."""
+        rows, columns = self.image.shape
+        return float(np.sqrt(abs(np.linalg.det(self.to_reference.jacobian(columns / 2, rows / 2)))))
+
+    @property
     def reference_fwhm(self) -> float:
         """The beam's width in pixels of the reference band."""
-        rows, columns = self.image.shape
-        stretch = np.linalg.det(self.to_reference.jacobian(columns / 2, rows / 2))
-        return self.beam.fwhm * float(np.sqrt(abs(stretch)))
+        return self.beam.fwhm * self.reference_pixel
+
+    @property
+    def reference_minor_fwhm(self) -> float:
+        return self.beam.minor_fwhm * self.reference_pixel

@@ -1,6 +1,7 @@
 """Beams, in the pixels of their own band. Offsets run from the source to the pixel."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +32,15 @@ class GaussianBeam:
     def fwhm(self) -> float:
         """Along the major axis."""
         return FWHM_PER_SIGMA * float(np.sqrt(np.linalg.eigvalsh(self.covariance)[-1]))
+
+    @property
+    def minor_fwhm(self) -> float:
+        return FWHM_PER_SIGMA * float(np.sqrt(np.linalg.eigvalsh(self.covariance)[0]))
+
+    @property
+    def core(self) -> Floats:
+        """The covariance of the Gaussian that has its contour at half the peak."""
+        return self.covariance
 
     @property
     def integral(self) -> float:
@@ -68,13 +78,24 @@ class ImageBeam:
     def peak(self) -> float:
         return float(self.samples.max())
 
-    @property
+    @cached_property
     def fwhm(self) -> float:
         """Of the circle with the area above half the peak."""
         radius = self.reach(0.5)
         offsets, step = np.linspace(-radius, radius, 101, retstep=True)
         above = np.count_nonzero(self(offsets, offsets[:, None]) >= self.peak / 2)
         return float(2 * step * np.sqrt(above / np.pi))
+
+    @property
+    def minor_fwhm(self) -> float:
+        return GaussianBeam(self.core).minor_fwhm
+
+    @cached_property
+    def core(self) -> Floats:
+        """The covariance of the Gaussian that has its contour at half the peak."""
+        offsets = np.linspace(-1, 1, 101) * self.reach(0.5)
+        rows, columns = np.nonzero(self(offsets, offsets[:, None]) >= self.peak / 2)
+        return np.asarray(np.cov(offsets[columns], offsets[rows]) * 2 / np.log(2))
 
     @property
     def integral(self) -> float:

@@ -69,6 +69,7 @@ class View:
         k_x, k_y = frequencies(frame, order)
         k = np.tensordot(stretch.T, [np.stack([k_x, k_x], -1), np.stack([k_y, -k_y], -1)], 1)
         self.transfer: Complexes = np.array([band.beam.transfer(*row) for row in k.swapaxes(0, 1)])
+        self.transfer *= band.transmission(*k)
 
 
 class FourierBasis:

@@ -12,7 +12,7 @@ from pcatde_dist.model.hyperpriors import log_hyperprior
 from pcatde_dist.model.linear import LinearTerms, spectrum_of
 from pcatde_dist.model.problem import KnownSources, Problem
 from pcatde_dist.model.render import render_sources
-from pcatde_dist.model.response import with_optics
+from pcatde_dist.model.response import fields_of, with_optics
 from pcatde_dist.model.state import Sources, State, stated_values
 
 
@@ -22,16 +22,21 @@ def log_posterior(problem: Problem, state: State) -> float:
     if (hyperprior := log_hyperprior(problem, state)) == -np.inf:
         return -np.inf
     priors = log_source_prior(problem, state) + log_linear_prior(problem, state)
+    if fields := fields_of(problem, state):
+        priors += fields.log_prior(state["field"])
     return log_likelihood(problem, state) + priors + hyperprior
 
 
 def log_likelihood(problem: Problem, state: State) -> float:
     """Equations 1 to 4: sources, backgrounds, templates and the diffuse field, in Gaussian noise."""
-    problem = with_optics(problem, state)
+    fields = fields_of(problem, state)
+    problem = fields.problem if fields else with_optics(problem, state)
     terms, value = LinearTerms(problem), 0.0
     for b, of_sources in enumerate(render_sources(problem, Catalog(state["x"], state["y"], state["flux"]))):
         band = problem.bands[b]
         model = of_sources + terms.render(b, state["linear"], state["fourier_color"][b])
+        if fields:
+            model += fields.render(b, state["field"])
         error = state["error_scale"][b] * band.error
         value -= np.sum(((band.image - model) / error) ** 2 / 2 + np.log(error), where=band.usable)
     return float(value)

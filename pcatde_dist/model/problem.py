@@ -10,6 +10,7 @@ import numpy as np
 
 from pcatde_dist.arrays import Bools, Floats
 from pcatde_dist.model.band import Band
+from pcatde_dist.model.lattice import Lattice
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +93,19 @@ class FourierPrior:
 
 
 @dataclass(frozen=True, eq=False)
+class FieldPrior:
+    """Which Gaussian fields the maps may hold. How strong each is, the pilot chain settles."""
+
+    lattice: Lattice
+    flux_noise: Floats  # (band,): a lone source's flux error amid all of them, roughly
+    faint: bool = False  # galaxies under the floor
+    cloud_colors: Floats | None = None  # (band,), or None for no cloud
+    fixed_colors: tuple[str, ...] = ()  # the bands in which the config gives that colour
+    correlated: tuple[str, ...] = ()  # the bands whose noise may be correlated
+    rescaled: tuple[str, ...] = ()  # and those whose errors may be off by a factor
+
+
+@dataclass(frozen=True, eq=False)
 class Template:
     """One free amplitude, and the maps that it multiplies."""
 
@@ -113,10 +127,16 @@ class Problem:
     known: KnownSources | None = None
     # The hyperparameters that are sampled, by their names in the store, each with any bands that it is for.
     inferred: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    fields: FieldPrior | None = None  # None in the ideal model
 
     @property
     def band_names(self) -> list[str]:
         return [band.name for band in self.bands]
+
+    @property
+    def flux_noise(self) -> Floats:
+        """A lone source's flux error in each band, roughly."""
+        return self.fields.flux_noise if self.fields else np.array([band.flux_noise for band in self.bands])
 
     def infers_in_bands(self, name: str) -> Bools:
         return np.array([band.name in self.inferred.get(name, ()) for band in self.bands])

@@ -20,14 +20,14 @@ def render_sources(problem: Problem, catalog: Catalog) -> list[Floats]:
 
 def render_points(band: Band, x: Floats, y: Floats, flux: Floats) -> Floats:
     """Point sources at the band's own pixel coordinates."""
-    rows, columns = band.image.shape
-    reach = int(np.ceil(band.beam.reach(NEGLIGIBLE)))
+    (rows, columns), beam = band.image.shape, band.point_response
+    reach = int(np.ceil(beam.reach(NEGLIGIBLE)))
     offsets = np.arange(-reach, reach + 1)
     image = np.zeros(rows * columns)
     for chunk in np.array_split(np.arange(len(x)), 1 + len(x) * offsets.size**2 // 2**21):
         at_x, at_y = x[chunk, None, None], y[chunk, None, None]
         column, row = np.rint(at_x) + offsets, np.rint(at_y) + offsets[:, None]
-        values = flux[chunk, None, None] * band.beam(column - at_x, row - at_y)
+        values = flux[chunk, None, None] * beam(column - at_x, row - at_y)
         inside = (column >= 0) & (column < columns) & (row >= 0) & (row < rows)
         np.add.at(image, (row * columns + column)[inside].astype(int), values[inside])
     return image.reshape(rows, columns)

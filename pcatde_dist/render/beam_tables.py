@@ -4,13 +4,13 @@ A circular Gaussian is one product. Brighter sources use wider windows, more pro
 in tiers of flux. The tier depends on the source alone, so adding and removing a source cancel exactly.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import CubicSpline
 
 from pcatde_dist.arrays import Floats
-from pcatde_dist.model.band import Band
 from pcatde_dist.model.beam import Beam, GaussianBeam
 
 TOLERANCE = 0.05  # of the smallest pixel error; half of what the model allows, since sources overlap
@@ -28,19 +28,18 @@ class Tier(NamedTuple):
     along_y: Floats
 
 
-def beam_tiers(band: Band) -> list[Tier]:
-    beam = band.beam
+def beam_tiers(beam: Beam, least_error: float, brightest: float) -> list[Tier]:
+    """For peaks up to `brightest`."""
     level, finest = GAUSSIAN_LEVELS if isinstance(beam, GaussianBeam) else IMAGE_LEVELS
-    flux_per_level = TOLERANCE * float(np.nanmin(band.error)) / beam.peak
-    # A source beyond the map's edge can be far brighter than any pixel.
-    brightest = 30 * (np.nanmax(band.image) - np.nanmin(band.image)) / beam.peak
+    flux_per_level = TOLERANCE * least_error / beam.peak
     tiers = []
-    while flux_per_level / level < brightest and level / TIER_RATIO > finest:
+    while flux_per_level / level < brightest / beam.peak and level / TIER_RATIO > finest:
         tiers.append(Tier(flux_per_level / level, *_tabulate(beam, level)))
         level /= TIER_RATIO
     return [*tiers, Tier(np.inf, *_tabulate(beam, level))]
 
 
+@lru_cache(256)
 def _tabulate(beam: Beam, level: float) -> tuple[Floats, Floats]:
     """Profiles whose products, interpolated between phases, are the beam to `level` of its peak."""
     width = int(np.ceil(2 * beam.reach(level)))

@@ -8,7 +8,7 @@ from pcatde_dist.kernels.lane_math import store
 from pcatde_dist.kernels.lanes import WIDTH, spread
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Problem
-from pcatde_dist.render.flat_maps import FlatMaps, band_views, flatten_bands
+from pcatde_dist.render.flat_maps import FlatMaps, Plane, band_views, flatten_planes
 from pcatde_dist.render.patch import anchor, expand, locate, subtract_patch
 from pcatde_dist.render.scratch import Scratch, make_scratch
 
@@ -24,7 +24,7 @@ def subtract_sources(x: Floats, y: Floats, flux: Floats, maps: FlatMaps, scratch
         for lane in range(lanes):
             anchor(patch, maps.mappings[b], lane, x[start + lane], y[start + lane])
             term.flux[b, lane] = flux[start + lane, b]
-        locate(patch, layout, scratch.terms, b, 0, 1, spread(1.0))
+        locate(patch, layout, scratch.terms, b, 0, 0, 1, spread(1.0))
         for lane in range(lanes):
             patch.filled = expand(maps, patch, layout, products, lane, 1)
             subtract_patch(maps, patch, layout, products, lane)
@@ -34,7 +34,7 @@ class Renderer:
     """`model.render.render_sources`, as fast and as exactly as the sampler does it."""
 
     def __init__(self, problem: Problem) -> None:
-        self._maps = flatten_bands(problem.bands)
+        self._maps = flatten_planes([Plane.of_band(band) for band in problem.bands])
         self._scratch = make_scratch(self._maps)
         for view in band_views(self._maps, self._maps.half_weight):
             view[:] = -0.5  # so that subtracting a source adds it, on every pixel

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from pcatde_dist.arrays import Floats
+from pcatde_dist.config.limits import MAX_BANDS
 from pcatde_dist.kernels.accelerate import inline, routine
 from pcatde_dist.kernels.lane_math import load, maximum, minimum, store
 from pcatde_dist.kernels.lanes import (
@@ -24,7 +25,7 @@ from pcatde_dist.kernels.lanes import (
     truncate,
     where,
 )
-from pcatde_dist.render.flat_maps import BLOCK_ROWS, FlatMaps
+from pcatde_dist.render.flat_maps import BLOCK_ROWS, MAX_TIERS, FlatMaps
 
 
 @inline
@@ -83,35 +84,58 @@ def _first_pixel(center: Lanes, width: Lanes, phases: Lanes) -> tuple[Lanes, Lan
 
 
 @inline
+def _mixed_flux(patch: Any, term: Any, beam: int, bands: int) -> Lanes:
+    flux = spread(0.0)
+    for b in range(bands):
+        flux += load(patch.mixing, beam * MAX_BANDS + b) * load(term.flux, b)
+    return flux
+
+
+@inline
 def locate(
-    patch: Any, layout: Any, terms: Any, band: int, removed: int, count: int, direction: Lanes
+    patch: Any, layout: Any, terms: Any, plane: int, bands: int, removed: int, count: int, direction: Lanes
 ) -> Mask:
-    """Finds every lane's window and profiles in one band. False where the terms share no window."""
+    """Finds every lane's window and profiles in one plane. False where the terms share no window.
+
+    With no `bands` to mix, it takes only the band's own beam.
+    """
     left, top, right, bottom = spread(math.inf), spread(math.inf), spread(-math.inf), spread(-math.inf)
+    beams = layout.beams if bands else 1
     for t in range(count):
-        flux = load(terms[t].flux, band)
-        width, phases, rank = spread(layout.width[0]), spread(layout.phases[0]), spread(layout.rank[0])
-        x_table, y_table = spread_word(layout.x_table[0]), spread_word(layout.y_table[0])
-        for tier in range(1, layout.tiers):
-            above = flux > layout.max_flux[tier - 1]
-            if tier > 2 and not packed(above):
-                break
-            width, rank = where(above, layout.width[tier], width), where(above, layout.rank[tier], rank)
-            phases = where(above, layout.phases[tier], phases)
-            x_table = where(above, layout.x_table[tier], x_table)
-            y_table = where(above, layout.y_table[tier], y_table)
         x, y = load(terms[t].x), load(terms[t].y)
-        column, x_phase, x_between = _first_pixel(_mapped(patch.mapping, 0, x, y), width, phases)
-        row, y_phase, y_between = _first_pixel(_mapped(patch.mapping, 1, x, y), width, phases)
-        left, right = minimum(left, column), maximum(right, column + width)
-        top, bottom = minimum(top, row), maximum(bottom, row + width)
-        per_phase = truncate(rank) * (2 * layout.profile_stride)
-        store(patch.x_profile, x_table + truncate(x_phase) * per_phase - truncate(column), t)
-        store(patch.y_profile, y_table + truncate(y_phase) * per_phase - truncate(row), t)
-        store(patch.x_between, x_between, t)
-        store(patch.y_between, y_between, t)
-        store(patch.rank, truncate(rank), t)
-        store(patch.amplitude, flux * (-direction if t < removed else direction), t)
+        x, y = _mapped(patch.mapping, 0, x, y), _mapped(patch.mapping, 1, x, y)
+        for beam in range(beams):
+            flux = (
+                load(terms[t].flux, plane)
+                if beam < layout.own_beams
+                else _mixed_flux(patch, terms[t], beam, bands)
+            )
+            first, size = beam * MAX_TIERS, maximum(flux, -flux)
+            width, phases, rank = (
+                spread(layout.width[first]),
+                spread(layout.phases[first]),
+                spread(layout.rank[first]),
+            )
+            x_table, y_table = spread_word(layout.x_table[first]), spread_word(layout.y_table[first])
+            for tier in range(first + 1, first + layout.tiers[beam]):
+                above = size > layout.max_flux[tier - 1]
+                if tier > first + 2 and not packed(above):
+                    break
+                width, rank = where(above, layout.width[tier], width), where(above, layout.rank[tier], rank)
+                phases = where(above, layout.phases[tier], phases)
+                x_table = where(above, layout.x_table[tier], x_table)
+                y_table = where(above, layout.y_table[tier], y_table)
+            column, x_phase, x_between = _first_pixel(x, width, phases)
+            row, y_phase, y_between = _first_pixel(y, width, phases)
+            left, right = minimum(left, column), maximum(right, column + width)
+            top, bottom = minimum(top, row), maximum(bottom, row + width)
+            per_phase, n = truncate(rank) * (2 * layout.profile_stride), t * beams + beam
+            store(patch.x_profile, x_table + truncate(x_phase) * per_phase - truncate(column), n)
+            store(patch.y_profile, y_table + truncate(y_phase) * per_phase - truncate(row), n)
+            store(patch.x_between, x_between, n)
+            store(patch.y_between, y_between, n)
+            store(patch.rank, truncate(rank), n)
+            store(patch.amplitude, flux * (-direction if t < removed else direction), n)
     store(patch.left, truncate(left))
     store(patch.top, truncate(top))
     store(patch.columns, truncate(right - left))

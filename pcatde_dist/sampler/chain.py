@@ -7,9 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcatde_dist.model.catalog import Catalog
+from pcatde_dist.model.fields.layers import Fields
+from pcatde_dist.model.fields.settled import Settled
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.state import State, stated_values
 from pcatde_dist.sampler import registry
+from pcatde_dist.sampler.fields.rounds import ROUNDS
 from pcatde_dist.sampler.generator import pack_generator, unpack_generator
 from pcatde_dist.sampler.start import Cooling, cooling_schedule, sweep_length
 from pcatde_dist.sampler.threads import Threads, is_threaded
@@ -51,11 +54,37 @@ class Sampler:
         """A copy, with the first value of whatever it lacks. Ray's own arrays are read-only."""
         return {name: np.array(value) for name, value in (self._first | state).items()}
 
-    def start(self, seed: int, chain: int) -> State:
-        state, rng = self.completed({}), np.random.default_rng([seed, chain])
-        length, schedule = sweep_length(self.problem), cooling_schedule(self.problem, rng)
-        self._raise_noise(state, schedule[0])
+    def pilot(self, seed: int, state: State | None) -> State:
+        """One more round of the pilot chain."""
+        from pcatde_dist.sampler.fields.pilot import pilot_round
+
+        return pilot_round(self, seed, state)
+
+    def settle(self, seed: int) -> Settled | None:
+        """The whole pilot chain: the strengths of the noise and the fields, which the chains then keep."""
+        state = None
+        for _ in range(ROUNDS if self.problem.fields else 0):
+            state = self.pilot(seed, state)
+        return Settled.of(state) if state else None
+
+    def start(self, seed: int, chain: int, settled: Settled | None = None) -> State:
+        """With nothing `settled`, it settles them itself, to the same values in any chain."""
+        state, rng = self.first_state(settled or self.settle(seed)), np.random.default_rng([seed, chain])
+        self.cool(state, cooling_schedule(self.workspace.residual.problem, rng), rng)
+        return self.begun(state, rng)
+
+    def first_state(self, settled: Settled | None) -> State:
+        state = self.completed(self.with_settled(settled) if settled else {})
+        self.workspace.rebuild(state)
         self._marginalize(state)
+        return state
+
+    def with_settled(self, settled: Settled) -> State:
+        """The entries that hold them, and fields of zero."""
+        return settled.as_state() | {"field": np.zeros(Fields(self.problem, settled).sd.shape, np.float32)}
+
+    def cool(self, state: State, schedule: list[Cooling], rng: np.random.Generator) -> None:
+        length = sweep_length(self.problem)
         for n, cooling in enumerate(schedule):
             turn = Turn(n, length, major=n % self._start_period == 0, cooling=cooling)
             if turn.major:
@@ -63,6 +92,12 @@ class Sampler:
             for update in self._start_order:
                 update.step(state, self.workspace, rng, turn)
         state["error_scale"][:] = 1
+
+    def begun(self, state: State, rng: np.random.Generator) -> State:
+        """Ready for `advance`."""
+        self.workspace.rebuild(state)
+        for update in self.updates:
+            update.begin(state, self.workspace, rng)
         return state | {"generator": pack_generator(rng)}
 
     def advance(self, state: State, draws: int, marginalize: bool = False) -> tuple[State, Draws]:

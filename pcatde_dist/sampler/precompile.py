@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,8 @@ from pcatde_dist.kernels.cache import CACHE_FOLDER
 from pcatde_dist.model.band import Band
 from pcatde_dist.model.beam import GaussianBeam
 from pcatde_dist.model.fourier import View
-from pcatde_dist.model.problem import Domain, KnownSources, Problem, SourcePrior
+from pcatde_dist.model.lattice import Lattice
+from pcatde_dist.model.problem import Domain, FieldPrior, KnownSources, Problem, SourcePrior
 from pcatde_dist.render.gridding import GriddedBasis
 from pcatde_dist.sampler.chain import Sampler
 
@@ -65,6 +67,8 @@ def call_every_kernel() -> None:
     )
     sampler = Sampler(problem)
     sampler.advance(sampler.start(0, 0), 1)
+    fields = FieldPrior(Lattice.covering(bands, 0), np.ones(2), faint=True)
+    Sampler(replace(problem, fields=fields)).pilot(0, None)
     basis = GriddedBasis(View(bands[0], bands[0].image.shape, 1))
     basis.render(basis.project(bands[0].image))
 

@@ -31,6 +31,7 @@ MAP_UPDATES = (
     "hyper.error_scale:ErrorScale",
     "hyper.field_color:FieldColor",
     "diffuse.update:DiffuseEmission",
+    "fields.update:GaussianFields",
 )
 
 

@@ -5,37 +5,51 @@ import numpy as np
 from pcatde_dist.arrays import Floats
 from pcatde_dist.kernels.accelerate import kernel
 from pcatde_dist.kernels.lanes import WIDTH, load_at, total, where
+from pcatde_dist.model.fields.layers import Fields
 from pcatde_dist.model.linear import LinearTerms
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.response import band_factors
 from pcatde_dist.model.state import State
 from pcatde_dist.render.catalogs import subtract_sources
-from pcatde_dist.render.flat_maps import band_spans, band_views, flatten_bands
+from pcatde_dist.render.fields.maps import FieldMaps
+from pcatde_dist.render.fields.noise_maps import NoiseMaps
+from pcatde_dist.render.flat_maps import NO_MIXING, Plane, band_spans, band_views, flatten_planes
 from pcatde_dist.render.gridding import fast_basis
 from pcatde_dist.render.scratch import make_scratch
+from pcatde_dist.sampler.fields.compensation import Compensation
 from pcatde_dist.sampler.threads import Threads
 
 
 class Residual:
     """For the beams and offsets that `problem` holds. Its weights are those of the errors as given."""
 
-    def __init__(self, problem: Problem, threads: Threads) -> None:
+    def __init__(self, problem: Problem, threads: Threads, fields: Fields | None = None) -> None:
         self.problem, self.threads = problem, threads
         self.terms = LinearTerms(problem)
         self.bases = [fast_basis(view) for view in self.terms.views]
-        self.flat = flat = flatten_bands(problem.bands)
-        self.weighted = band_views(flat, flat.weighted_residual)  # weight times residual
-        self.weights = band_views(flat, 2 * flat.half_weight)
+        self.field_maps = FieldMaps(fields) if fields else None
+        self.compensation = Compensation(fields) if fields else None
+        self.planes, self.mixing = list(map(Plane.of_band, problem.bands)), NO_MIXING
+        if self.compensation:
+            self.planes, self.mixing = self.compensation.planes()
+        self.flat = flat = flatten_planes(self.planes)
+        bands = len(problem.bands)
+        weighted, weights = band_views(flat, flat.weighted_residual), band_views(flat, 2 * flat.half_weight)
+        self.weighted, self.weights = weighted[:bands], weights[:bands]  # the first is weight times residual
+        layers = self.compensation.layers if self.compensation else []
+        self._layers = list(zip(layers, weighted[bands:], weights[bands:], strict=True))
         self._scratch, self._bands = make_scratch(flat), range(len(problem.bands))
 
         # Each band's stretch of the flat maps, and its image, backgrounds and templates laid out alike.
-        self._spans = [(flat.weighted_residual[span], flat.half_weight[span]) for span in band_spans(flat)]
+        self._spans = [
+            (flat.weighted_residual[span], flat.half_weight[span]) for span in band_spans(flat)[:bands]
+        ]
         self._seen, self._maps, self._images = [], [], []
-        for b, (band, (weighted, _)) in enumerate(zip(problem.bands, self._spans, strict=True)):
+        for b, (band, (span, _)) in enumerate(zip(problem.bands, self._spans, strict=True)):
             (seen, maps), stride = self.terms.maps(b), flat.layouts[b]["stride"]
             self._seen.append(seen)
-            self._maps.append(_laid_out(maps.astype(np.float32), stride, len(weighted)))
-            self._images.append(_laid_out(band.image[None], stride, len(weighted))[0])
+            self._maps.append(_laid_out(maps.astype(np.float32), stride, len(span)))
+            self._images.append(_laid_out(band.image[None], stride, len(span))[0])
 
     def recompute(self, state: State) -> None:
         """From nothing, so that rounding cannot build up and the state alone fixes what follows."""
@@ -48,6 +62,10 @@ class Residual:
             subtract_sources(state["x"], state["y"], state["flux"], self.flat, self._scratch, b)
 
         self.threads.map(of_band, self._bands)
+        if self.field_maps:
+            for b, image in enumerate(self.render_fields(state["field"])):
+                self.subtract(b, image)
+            self.follow_fields(state)
 
     def gradient(self, state: State) -> Floats:
         """Of the log likelihood, by the linear terms."""
@@ -70,6 +88,33 @@ class Residual:
     def field(self, b: int, values: Floats) -> Floats:
         """The Fourier terms' map, at a colour of 1."""
         return self.bases[b].render(self.terms.coefficients(values))
+
+    def render_fields(self, values: Floats) -> list[Floats]:
+        assert self.field_maps
+        return self.field_maps.render(self.field_maps.spectra(values))
+
+    def with_fields(self, state: State) -> NoiseMaps:
+        """The data less all but the Gaussian fields."""
+        assert self.field_maps
+        sketch = self.field_maps.in_bands(self.field_maps.spectra(state["field"]))
+        parts = zip(self.weighted, self.problem.bands, self.field_maps.on_pixels(sketch), strict=True)
+        return NoiseMaps([weighted * band.error**2 + image for weighted, band, image in parts], sketch)
+
+    def shift_fields(self, state: State, change: Floats) -> None:
+        for b, image in enumerate(self.render_fields(change)):
+            self.subtract(b, image)
+        state["field"] += change
+        self.follow_fields(state)
+
+    def follow_fields(self, state: State) -> None:
+        """Gives the planes of the compensating layers the state's values."""
+        for layer, weighted, weights in self._layers:
+            weighted[:] = weights * state["field"][layer]
+
+    def update_fields(self, state: State) -> None:
+        """Gives the state what a sweep has made of those layers."""
+        for layer, weighted, weights in self._layers:
+            state["field"][layer] = weighted / weights
 
     def subtract(self, b: int, image: Floats) -> None:
         self.weighted[b] -= self.weights[b] * image.astype(np.float32, copy=False)

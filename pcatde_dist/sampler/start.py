@@ -20,18 +20,30 @@ class Cooling(NamedTuple):
     """The noise and the counts of one sweep of the start. The counts have a slope of 2."""
 
     error_scale: float
+    step_scale: float  # on the proposals
     min_flux: float
     log_density: float  # of the sources a pixel and unit of ln flux, at min_flux
 
 
 def cooling_schedule(problem: Problem, rng: np.random.Generator) -> list[Cooling]:
     band, floor = problem.bands[0], float(problem.sources.knots[0])
-    limit = FLOOR_SIGMAS * band.flux_noise
-    peak = band.flux_noise * max(float(np.nanmax(_excess(each))) / each.flux_noise for each in problem.bands)
+    noise = problem.flux_noise
+    limit = FLOOR_SIGMAS * noise[0]
+    peak = noise[0] * max([float(np.nanmax(_excess(each))) for each in problem.bands] / noise)
     first, last = max(peak / 4, floor), min(floor, limit)
     log_density = np.log(SOURCES_A_BEAM / band.beam.fwhm**2) + rng.uniform(-DISPERSION, DISPERSION)
     levels = np.geomspace(first, last, LEAST_SWEEPS + int(SWEEPS_AN_OCTAVE * np.log2(first / last)))
-    return [Cooling(max(level / limit, 1), max(level, floor), log_density) for level in levels]
+    # Raised noise also hides the Gaussian fields' fine scales, so that they take no part of a bright source.
+    white = FLOOR_SIGMAS * band.flux_noise
+    return [
+        Cooling(
+            max(level / white, 1) if level > limit else 1,
+            max(level / limit, 1),
+            max(level, floor),
+            log_density,
+        )
+        for level in levels
+    ]
 
 
 def sweep_length(problem: Problem) -> float:

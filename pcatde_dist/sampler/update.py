@@ -61,5 +61,8 @@ class Update(ABC):
     def marginalize(self, state: State, workspace: "Workspace") -> None:  # noqa: B027
         """May jump to its best values given the rest. Only the start and burn-in ask for that."""
 
+    def begin(self, state: State, workspace: "Workspace", rng: np.random.Generator) -> None:  # noqa: B027
+        """May take a rough draw once a chain has cooled, if its exact steps would fail from where it is."""
+
     def pace(self) -> Pace:
         return Pace()

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
+from pcatde_dist.model.fields.settled import SETTLED
 from pcatde_dist.model.problem import Problem
-from pcatde_dist.model.response import OPTICS, with_optics
+from pcatde_dist.model.response import OPTICS, fields_of, with_optics
 from pcatde_dist.model.state import State
 from pcatde_dist.sampler.residual import Residual
 from pcatde_dist.sampler.threads import Threads
@@ -32,10 +33,12 @@ class Workspace:
         return self._tables.residual
 
     def rebuild(self, state: State) -> None:
-        key = b"".join(state[name].tobytes() for name in OPTICS)
+        key = b"".join(state[name].tobytes() for name in (*OPTICS, *SETTLED) if name in state)
         if key not in self._by_optics:
             self._by_optics = dict(list(self._by_optics.items())[1 - OPTICS_KEPT :])
-            self._by_optics[key] = _Tables(Residual(with_optics(self._problem, state), self._threads), {})
+            fields = fields_of(self._problem, state)
+            problem = fields.problem if fields else with_optics(self._problem, state)
+            self._by_optics[key] = _Tables(Residual(problem, self._threads, fields), {})
         self._tables = self._by_optics[key] = self._by_optics.pop(key)
         self.residual.recompute(state)
 

@@ -18,7 +18,7 @@ from pcatde_dist.store.files import Location, files_at
 from pcatde_dist.store.reader import Store, open_store
 from pcatde_dist.store.snapshot import Snapshot
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, FAILURES = "campaign.json", "failures.json"
 
 
@@ -59,7 +59,9 @@ class CampaignFolder:
     def manifest(self) -> Manifest:
         if (record := self._read_json(MANIFEST)) is None:
             raise InputError(f"there is no campaign at {self.location}; `pcatde report` takes a single run")
-        if record.get("format") != FORMAT:
+        if record.get("format") == 1:  # it knew only the ideal model
+            record["config"]["model"] = {"ideal": True}
+        elif record.get("format") != FORMAT:
             raise InputError(f"{self.location} comes from another version of pcatde-dist")
         return Manifest(record["config"], record["folder"], [Entry(**each) for each in record["members"]])
 

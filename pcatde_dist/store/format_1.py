@@ -40,6 +40,7 @@ def upgrade_metadata(attributes: dict[str, Any], documents: dict[str, Any]) -> N
     inferred = recipe.get("inferred", {})
     recipe["inferred"] = {name: [] if bands is True else bands for name, bands in inferred.items() if bands}
     observed["recipe"] = json.dumps(recipe)
+    attributes["settings"] = json.dumps(json.loads(attributes["settings"]) | {"model": {"ideal": True}})
     attributes["variables"] = json.dumps(
         {
             name: {"group": group, "role": role}

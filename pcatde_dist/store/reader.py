@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 from pcatde_dist.arrays import Ints
 from pcatde_dist.errors import InputError
 from pcatde_dist.model.catalog import Catalog
+from pcatde_dist.model.fields.settled import Settled
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.state import State
 from pcatde_dist.store import format_1, layout
 from pcatde_dist.store.files import Location, files_at, in_parallel
 from pcatde_dist.store.observed import read_problem
+from pcatde_dist.store.settled import read_settled
 from pcatde_dist.store.snapshot import Snapshot, damage
 from pcatde_dist.store.variables import read_variables
 from pcatde_dist.variables import Variables
@@ -62,6 +64,11 @@ class Store:
     @cached_property
     def problem(self) -> Problem:
         return read_problem(self._root, self.location)
+
+    @cached_property
+    def settled(self) -> Settled | None:
+        """What the pilot chain found. None until it has ended, and in the ideal model."""
+        return read_settled(self._root) if self.problem.fields else None
 
     @cached_property
     def variables(self) -> Variables:

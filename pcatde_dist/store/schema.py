@@ -12,7 +12,17 @@ from numpy.typing import NDArray
 
 from pcatde_dist.model.band import Band, PixelMapping
 from pcatde_dist.model.beam import GaussianBeam, ImageBeam
-from pcatde_dist.model.problem import Domain, FourierPrior, KnownSources, Problem, SourcePrior, Template
+from pcatde_dist.model.filters import Transfer
+from pcatde_dist.model.lattice import Lattice
+from pcatde_dist.model.problem import (
+    Domain,
+    FieldPrior,
+    FourierPrior,
+    KnownSources,
+    Problem,
+    SourcePrior,
+    Template,
+)
 
 LEVEL = "level"  # stands for the unit of the maps
 
@@ -43,8 +53,8 @@ class Array:
     def __init__(self, dims: str, units: str, description: str) -> None:
         self.dims, self.units, self.description = dims.split(), units, description
 
-    def document(self, value: NDArray[Any]) -> "Described":
-        return Described(value, self)
+    def document(self, value: NDArray[Any] | None) -> "Described | None":
+        return None if value is None else Described(value, self)
 
     def build(self, document: NDArray[Any]) -> NDArray[Any]:
         return document
@@ -142,6 +152,12 @@ BAND = Record(
     pixel_size=PLAIN,
     solid_angle=PLAIN,
     flux_unit=PLAIN,
+    transfer=Record(
+        Transfer,
+        k=Array("frequency", "pixel-1", "Of the map-maker's filter, in cycles"),
+        transmission=Array("frequency", "1", "The filter's factor on a wave"),
+    ),
+    jackknife=Array("y x", LEVEL, "A map of the noise alone"),
 )
 DOMAIN = Record(
     Domain,
@@ -184,6 +200,16 @@ KNOWN = Record(
     log_flux_sd=Array("known", "1", "Prior standard deviation of ln(reference flux)"),
     complete=PLAIN,
 )
+FIELDS = Record(
+    FieldPrior,
+    lattice=Record(Lattice, shape=PLAIN, spacing=PLAIN, origin=PLAIN),
+    flux_noise=Array("band", "1", "A lone source's rough flux error in each band, in the unit of the fluxes"),
+    faint=PLAIN,
+    cloud_colors=Array("band", "1", "Centre of the prior on the cloud's level in each band"),
+    fixed_colors=PLAIN,
+    correlated=PLAIN,
+    rescaled=PLAIN,
+)
 PROBLEM = Record(
     Problem,
     bands=Each(BAND),
@@ -194,4 +220,5 @@ PROBLEM = Record(
     background_sd=PLAIN,
     known=KNOWN,
     inferred=Each(PLAIN),
+    fields=FIELDS,
 )

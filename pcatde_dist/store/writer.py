@@ -15,13 +15,16 @@ import numpy as np
 import zarr
 from numpy.typing import NDArray
 
+from pcatde_dist.arrays import Floats
 from pcatde_dist.errors import InputError, PcatdeError
 from pcatde_dist.model.catalog import Catalog
+from pcatde_dist.model.fields.settled import Settled
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.state import State
 from pcatde_dist.store import layout, lease
 from pcatde_dist.store.files import Location, files_at
 from pcatde_dist.store.observed import fingerprint, write_problem
+from pcatde_dist.store.settled import write_settled
 from pcatde_dist.store.snapshot import Draft, Snapshot
 from pcatde_dist.store.variables import index_of, lay_out, matcher, on_stored_labels, read_variables
 from pcatde_dist.variables import Variable, Variables
@@ -90,6 +93,9 @@ class StoreWriter:
 
     def record_settings(self, settings: Mapping[str, Any]) -> None:
         self._draft.attributes["settings"] = json.dumps(settings)
+
+    def add_settled(self, problem: Problem, settled: Settled, field: Floats) -> None:
+        write_settled(self._root, problem, settled, field)
 
     def expect(self, variables: Variables) -> None:
         """Ready a store that exists for a sampler that records these, and may record more than it holds."""

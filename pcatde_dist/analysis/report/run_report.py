@@ -13,6 +13,7 @@ from pcatde_dist.analysis.report import science_sections, sky_sections
 from pcatde_dist.analysis.report.page import Page, with_error
 from pcatde_dist.analysis.report.verdict import BURN_IN, verdict
 from pcatde_dist.analysis.run import Run
+from pcatde_dist.diagnostics.settled import describe_settled
 from pcatde_dist.diagnostics.traces import Trace
 
 MOST_TRACES = 24
@@ -49,6 +50,11 @@ def _add_posterior(page: Page, run: Run) -> None:
     page.verdict = verdict(run, local)
     sky_sections.add_fit(page, run)
     sky_sections.add_components(page, run)
+    if run.fields:
+        page.section(
+            "Noise and fields", "A pilot chain settled these strengths, and every chain then kept them."
+        )
+        page.listing("\n".join(describe_settled(run.fields)))
     sky_sections.add_draws(page, run, condensed)
     science_sections.add_populations(page, run, condensed)
     if run.problem.templates:

@@ -69,10 +69,13 @@ def add_components(page: Page, run: Run) -> None:
     for band in run.problem.bands:
         maps = run.maps[band.name]
         panels = {f"{band.name}: sources": maps["sources"].mean}
-        if run.problem.fourier:
+        if run.problem.fourier or run.problem.fields:
             panels["Diffuse emission and background"] = maps["diffuse"].mean
         if any(band.name in template.images for template in run.problem.templates):
             panels["Templates"] = maps["templates"].mean
+        for part, title in (("noise", "Correlated noise"), ("faint", "Galaxies under the floor")):
+            if len(panels) < 3 and part in maps and maps[part].mean.any():
+                panels[title] = maps[part].mean
         if len(panels) < 3:
             panels["Data minus sources"] = band.image - maps["sources"].mean
         if len(panels) < 3:

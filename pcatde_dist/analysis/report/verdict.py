@@ -2,8 +2,15 @@
 
 import shlex
 from pathlib import PurePath
+from typing import Literal
 
-from pcatde_dist.analysis.checks import chi2_warnings, crowd_warnings, disagreement_warnings, reduced_chi2
+from pcatde_dist.analysis.checks import (
+    chi2_warnings,
+    crowd_warnings,
+    disagreement_warnings,
+    false_source_warnings,
+    reduced_chi2,
+)
 from pcatde_dist.analysis.local import LocalRhat
 from pcatde_dist.analysis.report.page import Finding
 from pcatde_dist.analysis.run import Run
@@ -31,7 +38,10 @@ def verdict(run: Run, local: LocalRhat) -> list[Finding]:
     if fit.status == "bad":
         steps.append("Look at the residuals below, mend the errors, the beam or the model, and run again.")
     elif fit.status == "warning":
-        steps.append("Look at the residuals below, and leave out any sources that are flagged as a crowd.")
+        steps.append(
+            "Look at the residuals below, and leave out any sources that are flagged as a crowd. "
+            "`pcatde inject` measures the catalogue's purity."
+        )
     return [convergence, fit, Finding("next", "What to do next", steps)]
 
 
@@ -59,16 +69,25 @@ def _fit(run: Run) -> Finding:
     reduced = reduced_chi2(run.store)
     misfit = chi2_warnings(run.problem, reduced)
     crowds = crowd_warnings(run.problem, [draw for chain in run.chains for draw in chain])
+    if objections := false_source_warnings(run.store):
+        advice = (
+            []
+            if run.problem.fields
+            else ["Without `model.ideal`, the model has room for correlated noise and clouds."]
+        )
+        status: Literal["warning", "bad"] = "warning" if run.problem.fields and not misfit else "bad"
+        return Finding(status, "Some of the sources may be false.", [*objections, *misfit, *crowds, *advice])
     if misfit and run.problem.infers_in_bands("error_scale").all():
         return Finding("warning", "The model fits only with rescaled errors.", misfit + crowds)
     if misfit:
         return Finding("bad", "The model does not fit.", misfit + crowds)
     values = ", ".join(f"{v:.2f} in {band.name}" for band, v in zip(run.problem.bands, reduced, strict=True))
     chi2 = f"Chi-squared a pixel is {values}, where a perfect model gives 1."
-    if reduced.min() < 0.9:
+    if reduced.min() < 0.9 and not run.fields:
         chi2 += " The errors look a little large."
     elif reduced.max() > 1.03:
         chi2 += " Sources under the flux floor often add this much; the predictive checks say more."
     if crowds:
         return Finding("warning", "The model fits, except in places.", [chi2, *crowds])
-    return Finding("good", "The model fits.", [chi2])
+    tested = [] if run.problem.known else ["Nothing suggests that sources stand in for noise or for a cloud."]
+    return Finding("good", "The model fits.", [chi2, *tested])

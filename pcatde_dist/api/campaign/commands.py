@@ -35,9 +35,11 @@ def run(
 ) -> CampaignSummary:
     mapping, paths = load_mapping(source)
     mapping = overridden({"inject": {}} | mapping if inject else mapping, overrides)
-    members = expand(mapping, paths)
     folder = CampaignFolder(store or default_store(source).with_suffix(".campaign"))
     folder.require_vacant_or_ours()
+    if folder.exists() and (model := folder.manifest().config.get("model")):
+        mapping = {"model": model} | mapping  # a config that names no model goes on with the campaign's
+    members = expand(mapping, paths)
     preparer = Preparer()
     if not folder.exists():
         _require_one_sound(members, preparer)

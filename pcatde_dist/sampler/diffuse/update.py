@@ -60,8 +60,12 @@ class DiffuseEmission(Update):
 
     def record(self, state: State, workspace: "Workspace") -> dict[str, Any]:
         linear, terms, (rms, index) = state["linear"], workspace.residual.terms, spectrum_of(state)
+        background = linear[terms.backgrounds]
+        if self.problem.fields:  # the data cannot tell it from the fields' mean, so it takes that in
+            images = zip(workspace.residual.render_fields(state["field"]), self.problem.bands, strict=True)
+            background = background + [image[band.usable].mean(dtype=float) for image, band in images]
         return {
-            "background": linear[terms.backgrounds],
+            "background": background,
             "template_amplitude": linear[terms.templates],
             "fourier_coefficient": terms.coefficients(linear),
             "fourier_rms": rms,

@@ -47,14 +47,15 @@ def accept_or_reject(
 ) -> tuple[int, int]:
     """Decides in each of the `active` lanes. Returns how many were weighed, and accepted."""
     tiles, terms, bands = batch.tiles, batch.terms, batch.prior.bands
-    first_side, first_band = proposal.first_side, proposal.first_band
+    first_side, planes, order = proposal.first_side, len(maps.layouts), batch.scales.plane_order
+    first_plane = proposal.first_band if planes == bands else 0
     count = first_side + proposal.second_side
     direction, log_ratio = where(proposal.forward, 1.0, -1.0), proposal.log_ratio
     for t in range(count):
         log_ratio += log_intensity(batch, terms[t]) * (-1.0 if t < first_side else 1.0)
     valid = (log_ratio > -math.inf) & (log_ratio < math.inf)
-    for b in range(first_band, bands):
-        valid &= locate(scratch.patches[b], maps.layouts[b], terms, b, first_side, count, direction)
+    for p in range(first_plane, planes):
+        valid &= locate(scratch.patches[p], maps.layouts[p], terms, p, bands, first_side, count, direction)
     store(tiles.direction, direction)
     store(tiles.log_ratio, direction * log_ratio)
     store(tiles.log_proposal_ratio, direction * proposal.log_ratio)
@@ -68,15 +69,19 @@ def accept_or_reject(
         weighed += 1
         rest, threshold = float(tiles.log_ratio[lane]), float(tiles.log_uniform[lane])
         of_likelihood = 0.0
-        for b in range(first_band, bands):
-            patch, layout, products = scratch.patches[b], maps.layouts[b], scratch.products[b]
-            patch.filled = expand(maps, patch, layout, products, lane, count)
+        for n in range(first_plane, planes):
+            patch, layout, products = (
+                scratch.patches[order[n]],
+                maps.layouts[order[n]],
+                scratch.products[order[n]],
+            )
+            patch.filled = expand(maps, patch, layout, products, lane, count * layout.beams)
             change = log_likelihood_change(maps, patch, layout, products, lane)
             rest, of_likelihood = rest + change, of_likelihood + change
-            if b < bands - 1:
-                # Delayed acceptance: what the later bands are unlikely to make up for is tested now. That
+            if n < planes - 1:
+                # Delayed acceptance: what the later planes are unlikely to make up for is tested now. That
                 # excess changes sign with the move's direction, as the rest does, so balance holds.
-                excess = rest - min(max(rest, -batch.scales.slack[b]), batch.scales.slack[b])
+                excess = rest - min(max(rest, -batch.scales.slack[n]), batch.scales.slack[n])
                 rest, threshold = rest - excess, threshold - min(excess, 0.0)
                 if threshold >= 0:
                     break
@@ -91,8 +96,8 @@ def accept_or_reject(
                 batch.domain, tiles.center_x[lane] + terms[t].x[lane], tiles.center_y[lane] + terms[t].y[lane]
             )
         if allowed:
-            for b in range(first_band, bands):
-                subtract_patch(maps, scratch.patches[b], maps.layouts[b], scratch.products[b], lane)
+            for p in range(first_plane, planes):
+                subtract_patch(maps, scratch.patches[p], maps.layouts[p], scratch.products[p], lane)
             _replace(batch, lane, count - added, first_added, added)
             tiles.log_likelihood_ratio[lane] = of_likelihood
             accepted += 1

@@ -9,9 +9,10 @@ from scipy.ndimage import gaussian_filter
 from pcatde_dist.arrays import Bools, Floats
 from pcatde_dist.kernels.accelerate import inline
 from pcatde_dist.model.beam import FWHM_PER_SIGMA
-from pcatde_dist.model.problem import Problem
+from pcatde_dist.sampler.residual import Residual
 
-NOISE_LIMITS = (0.03, 30.0)
+NOISE_LIMITS = (0.03, 300.0)
+MARGIN_VISIBILITY, MARGIN_PROPOSALS = -0.5, 15  # its ln, and their number for each square FWHM
 
 
 class DomainTables(NamedTuple):
@@ -25,10 +26,13 @@ class DomainTables(NamedTuple):
 PROPOSALS, USABLE, WEIGHT = range(3)  # the layers: proposals a sweep; usable pixels; weight over its median
 
 
-def domain_tables(problem: Problem) -> DomainTables:
+def domain_tables(residual: Residual) -> DomainTables:
     """With no proposals yet."""
-    domain, reference = problem.domain, problem.bands[0]
+    domain, reference = residual.problem.domain, residual.problem.bands[0]
     weight = np.pad(reference.weight * np.nanmedian(reference.error) ** 2, domain.border)
+    if residual.compensation:
+        weight *= residual.compensation.weight_factor()
+        weight /= np.median(weight[weight > 0])
     layers = [np.zeros(weight.shape), np.pad(reference.usable, domain.border), weight]
     sums = np.pad(np.stack(layers, -1).cumsum(0).cumsum(1), ((1, 0), (1, 0), (0, 0)))
     sigma = reference.beam.fwhm / FWHM_PER_SIGMA
@@ -37,6 +41,14 @@ def domain_tables(problem: Problem) -> DomainTables:
     )
     visibility = (np.log(seen + 1e-9) / 2).astype(np.float32)
     return DomainTables(np.array(domain.mask, order="C"), int(domain.border), sums, visibility)
+
+
+def margin_tables(residual: Residual) -> DomainTables:
+    """With proposals only where the data barely see a source."""
+    tables = domain_tables(residual)
+    hidden = tables.visibility[2:-2, 2:-2] < MARGIN_VISIBILITY
+    set_proposal_density(tables, hidden * MARGIN_PROPOSALS / residual.problem.bands[0].beam.fwhm ** 2)
+    return tables
 
 
 def set_proposal_density(domain: DomainTables, density: Floats) -> None:

@@ -54,12 +54,11 @@ class PriorTables:
         self._shares = np.isnan(self.known["log_flux_mean"])
         self._followed = b""
 
-    def follow(self, state: State) -> bool:
-        """Whether anything but the mean count has changed."""
+    def follow(self, state: State) -> None:
         record, slope = self._record, state["slope"]
         record["log_density"] = counts.log_density(self._problem, slope, float(state["mean_count"]))
         if (values := b"".join([state[name].tobytes() for name in SHAPING])) == self._followed:
-            return False
+            return
         self._followed, bend = values, record["bend"]
         bend[0], bend[1 : len(slope)] = 1 - slope[0], slope[:-1] - slope[1:]
         if len(self._problem.bands) > 1:
@@ -67,7 +66,6 @@ class PriorTables:
         if self._problem.known:
             self.known["log_flux_mean"][self._shares] = state["known_log_median"]
             self.known["log_flux_sd"][self._shares] = np.exp(state["known_log_width"])
-        return True
 
     def while_cooling(self, cooling: Cooling) -> NDArray[Any]:
         prior = self.prior.copy()

@@ -14,10 +14,10 @@ from pcatde_dist.kernels.accelerate import inline
 from pcatde_dist.kernels.lane_math import load
 from pcatde_dist.kernels.lanes import Lanes, spread
 from pcatde_dist.model.beam import FWHM_PER_SIGMA
-from pcatde_dist.model.problem import Problem
+from pcatde_dist.render.flat_maps import MAX_PLANES
+from pcatde_dist.sampler.residual import Residual
 from pcatde_dist.sampler.sources.batch import Batch
 from pcatde_dist.sampler.sources.color_prior import GAUSSIAN
-from pcatde_dist.sampler.start import Cooling
 
 NEIGHBORHOOD = 3.3  # beam sigmas
 SLACKS = (4.5, 1.5)  # where the later bands hold all the signal, and none of it
@@ -29,7 +29,8 @@ SCALES = np.dtype(
         ("effective_sigma", "f4"),  # of the beam, in reference pixels
         ("flux_noise", "f4", MAX_BANDS),
         ("sigma", "f4", MAX_BANDS),
-        ("slack", "f4", MAX_BANDS),  # in the log ratio, that the bands after each may well make up for
+        ("plane_order", "i4", MAX_PLANES),  # in which a proposal is weighed
+        ("slack", "f4", MAX_PLANES),  # in the log ratio, that the planes after each may well make up for
         ("inverse_reach_squared", "f4"),  # of a source's neighbourhood
         ("colors", GAUSSIAN),  # from which colours are proposed. Any is exact, and one near the prior is fast
     ],
@@ -37,28 +38,32 @@ SCALES = np.dtype(
 )
 
 
-def make_scales(problem: Problem) -> NDArray[Any]:
+def make_scales(residual: Residual) -> NDArray[Any]:
     """One SCALES record, with all but the colours."""
-    scales = np.zeros(1, SCALES)
+    scales, problem, compensation = np.zeros(1, SCALES), residual.problem, residual.compensation
     record, prior, bands = scales[0], problem.sources, len(problem.bands)
     ratio = np.exp([0, *prior.color_mean])
-    noise = np.minimum([band.flux_noise for band in problem.bands], 1e6 * prior.min_flux * ratio)
+    noise = np.minimum(
+        compensation.flux_noise() if compensation else problem.flux_noise, 1e6 * prior.min_flux * ratio
+    )
     sigma = np.array([band.reference_fwhm for band in problem.bands]) / FWHM_PER_SIGMA
     information = (ratio / noise / sigma) ** 2  # on the position
     record["effective_weight"][:bands] = information / ratio / information.sum()
     record["effective_noise"] = 1 / np.linalg.norm(ratio / noise)
     record["effective_sigma"] = 1 / (record["effective_noise"] * np.sqrt(information.sum()))
     record["flux_noise"][:bands], record["sigma"][:bands] = noise, sigma
-    signal = (ratio / noise) ** 2
-    record["slack"][:bands] = np.interp(signal.cumsum() / signal.sum(), [0, 1], SLACKS)
+    signal = compensation.signal_shares() if compensation else (ratio / noise) ** 2
+    order = np.argsort(-signal, kind="stable") if len(signal) > bands else np.arange(bands)
+    record["plane_order"][: len(order)] = order
+    record["slack"][: len(order)] = np.interp(signal[order].cumsum() / signal.sum(), [0, 1], SLACKS)
     record["inverse_reach_squared"] = (NEIGHBORHOOD * record["effective_sigma"]) ** -2
     return scales
 
 
-def while_cooling(scales: NDArray[Any], cooling: Cooling) -> NDArray[Any]:
+def while_cooling(scales: NDArray[Any], error_scale: float) -> NDArray[Any]:
     noisier = scales.copy()
-    noisier["effective_noise"] *= cooling.error_scale
-    noisier["flux_noise"] *= cooling.error_scale
+    noisier["effective_noise"] *= error_scale
+    noisier["flux_noise"] *= error_scale
     return noisier
 
 

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcatde_dist.arrays import Floats, Ints
+from pcatde_dist.config.limits import MAX_BANDS
 from pcatde_dist.kernels.accelerate import inline, kernel, routine, subkernel
 from pcatde_dist.kernels.lanes import WIDTH
 from pcatde_dist.model.state import Sources
-from pcatde_dist.render.flat_maps import FlatMaps
+from pcatde_dist.render.flat_maps import FlatMaps, Mixing
 from pcatde_dist.render.patch import anchor, prefetch_tile
 from pcatde_dist.render.scratch import Scratch
 from pcatde_dist.sampler.sources.accept import accept_or_reject
@@ -44,6 +45,7 @@ class SweepTables(NamedTuple):
     """What all the blocks of a sweep share."""
 
     maps: FlatMaps
+    mixing: Mixing
     domain: DomainTables
     prior: NDArray[Any]  # one PRIOR
     known: NDArray[Any]  # KNOWN
@@ -77,14 +79,14 @@ def _within(offset: float, half_side: float) -> float:
 @routine
 def _load(
     batch: Batch,
-    maps: FlatMaps,
+    tables: SweepTables,
     scratch: Scratch,
     block: Block,
     chosen: Ints,
     members: Members,
     sources: Sources,
 ) -> None:
-    tiles, domain = batch.tiles, batch.domain
+    tiles, domain, maps, (weights, cell) = batch.tiles, batch.domain, tables.maps, tables.mixing
     tiles.fullest = 1
     for tile in chosen:
         tiles.fullest = max(tiles.fullest, members.size[tile])
@@ -99,10 +101,17 @@ def _load(
         tiles.half_width[lane], tiles.half_height[lane] = (right - left) / 2, (bottom - top) / 2
         tiles.relative_noise[lane] = relative_noise(domain, left, top, right, bottom)
         tiles.count[lane] = members.size[tile]
-        for b in range(batch.prior.bands):
-            anchor(scratch.patches[b], maps.mappings[b], lane, x, y)
+        for p in range(len(maps.layouts)):
+            patch, layout = scratch.patches[p], maps.layouts[p]
+            anchor(patch, maps.mappings[p], lane, x, y)
+            for beam in range(layout.own_beams, layout.beams):
+                for b in range(batch.prior.bands):
+                    weight = weights[
+                        (top + bottom - 1) // 2 // cell, (left + right - 1) // 2 // cell, p, beam, b
+                    ]
+                    patch.mixing[beam * MAX_BANDS + b, lane] = weight
             if len(maps.weighted_residual) > CACHED_PIXELS:
-                prefetch_tile(maps, scratch.patches[b], maps.layouts[b], lane, block.side / 2)
+                prefetch_tile(maps, patch, layout, lane, block.side / 2)
         i = members.first[tile]
         for s in range(members.size[tile]):
             slot = batch.slots[s]
@@ -189,7 +198,7 @@ def sweep_block(
         chosen, wanted = order[start : start + WIDTH], 0.0
         for tile in chosen:
             wanted += proposals[tile] / len(chosen)
-        _load(batch, tables.maps, scratch, block, chosen, members, sources)
+        _load(batch, tables, scratch, block, chosen, members, sources)
         _run(batch, tables, scratch, turn, math.ceil(wanted), len(chosen), tally)
         turn += math.ceil(wanted)
         filled = _unload(batch, len(chosen), after, filled)

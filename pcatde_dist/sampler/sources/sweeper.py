@@ -1,5 +1,6 @@
 """Hands the state's priors and tuning to the kernels, for one sweep after another."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,14 +9,22 @@ from pcatde_dist.arrays import Floats, Ints
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.response import band_factors
 from pcatde_dist.model.state import Sources, State
-from pcatde_dist.sampler import tuning
+from pcatde_dist.render.flat_maps import Mixing
+from pcatde_dist.sampler import registry, tuning
 from pcatde_dist.sampler.sources import scales
-from pcatde_dist.sampler.sources.domain import domain_tables, set_proposal_density
+from pcatde_dist.sampler.sources.domain import (
+    DomainTables,
+    domain_tables,
+    margin_tables,
+    set_proposal_density,
+)
 from pcatde_dist.sampler.sources.prior import PriorTables
 from pcatde_dist.sampler.sources.sweep import MOVES, SweepTables
 from pcatde_dist.sampler.sources.tiling import Tiling
 from pcatde_dist.sampler.start import Cooling
 from pcatde_dist.sampler.workspace import Workspace
+
+MARGIN_MOVES = ("slide", "birth_death", "slide", "single")
 
 
 class Sweeper:
@@ -24,15 +33,16 @@ class Sweeper:
         turns = [move.turns(problem) for move in MOVES]
         evenly = sorted(((n + 0.5) / count, move) for move, count in enumerate(turns) for n in range(count))
         self.cycle = np.array([move for _, move in evenly])
-        self._priors, self._scales = PriorTables(problem), scales.make_scales(problem)
-        self._domain, self._steps = domain_tables(problem), np.zeros(len(MOVES), np.float32)
-        self._proposal_density: Floats = np.zeros(0)  # that the domain's tables hold
+        useful = [registry.MOVES.index(label) for label in MARGIN_MOVES]
+        self._margin_cycle = np.array([move for move in useful if turns[move]], np.int64)
+        self._priors, self._steps = PriorTables(problem), np.zeros(len(MOVES), np.float32)
+        self._proposal_density: Floats = np.zeros(0)
+        self._tuned: DomainTables | None = None  # the tables that hold that density
 
     def set_tuning(self, steps: Sequence[float], proposal_density: Floats) -> None:
         self._steps[:] = steps
         if not np.array_equal(self._proposal_density, proposal_density):
-            self._proposal_density = proposal_density
-            set_proposal_density(self._domain, tuning.by_pixel(self._problem, proposal_density))
+            self._proposal_density, self._tuned = proposal_density, None
 
     def sweep(
         self,
@@ -43,14 +53,47 @@ class Sweeper:
         tally: Ints,
     ) -> Sources:
         tables = self.tables(state, workspace, cooling)
-        return workspace.derived(Tiling).sweep(Sources.of(state), int(state["tile_side"]), tables, rng, tally)
+        swept = workspace.derived(Tiling).sweep(
+            Sources.of(state), int(state["tile_side"]), tables, rng, tally
+        )
+        workspace.residual.update_fields(state)
+        return swept
+
+    def sweep_margin(self, state: State, workspace: Workspace, rng: np.random.Generator) -> Sources:
+        """With the fields held, since they would pin a source that the data barely see."""
+        tables = self.tables(state, workspace, None)
+        tables = tables._replace(
+            mixing=_held(tables.mixing), domain=workspace.derived(margin_tables), cycle=self._margin_cycle
+        )
+        side, untallied = (
+            math.ceil(tuning.TILE_FWHMS[0] * self._problem.bands[0].beam.fwhm),
+            np.zeros((len(MOVES), 2), np.int64),
+        )
+        return workspace.derived(Tiling).sweep(Sources.of(state), side, tables, rng, untallied)
 
     def tables(self, state: State, workspace: Workspace, cooling: Cooling | None) -> SweepTables:
-        maps = workspace.residual.flat
-        maps.layouts["weight_scale"] = cooling.error_scale**-2 if cooling else band_factors(state).weight
-        if self._priors.follow(state) and len(self._problem.bands) > 1:
-            self._scales["colors"] = self._priors.prior["colors"]
-        prior, scaled = self._priors.prior, self._scales
+        residual, mixing, bands = workspace.residual, workspace.residual.mixing, len(self._problem.bands)
+        domain, scaled = workspace.derived(domain_tables), workspace.derived(scales.make_scales)
+        if domain is not self._tuned:
+            set_proposal_density(domain, tuning.by_pixel(self._problem, self._proposal_density))
+            self._tuned = domain
+        self._priors.follow(state)
+        prior, weight_scale = self._priors.prior, residual.flat.layouts["weight_scale"]
+        if bands > 1:
+            scaled["colors"] = prior["colors"]
+        weight_scale[:bands], weight_scale[bands:] = band_factors(state).weight, 1
         if cooling:
-            prior, scaled = self._priors.while_cooling(cooling), scales.while_cooling(scaled, cooling)
-        return SweepTables(maps, self._domain, prior, self._priors.known, scaled, self.cycle, self._steps)
+            prior, scaled = (
+                self._priors.while_cooling(cooling),
+                scales.while_cooling(scaled, cooling.step_scale),
+            )
+            weight_scale[:bands] = cooling.error_scale**-2
+            if cooling.error_scale > 1:
+                mixing = _held(mixing)
+        return SweepTables(
+            residual.flat, mixing, domain, prior, self._priors.known, scaled, self.cycle, self._steps
+        )
+
+
+def _held(mixing: Mixing) -> Mixing:
+    return mixing._replace(weights=np.zeros_like(mixing.weights))

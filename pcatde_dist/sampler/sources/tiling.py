@@ -36,7 +36,7 @@ MOST_BLOCKS = 24  # a side, since each costs a turn with the interpreter's lock
 
 class Tiling:
     def __init__(self, residual: Residual) -> None:
-        self._threads, maps, problem = residual.threads, residual.flat, residual.problem
+        self._threads, maps = residual.threads, residual.flat
         self.scratches: SimpleQueue[tuple[NDArray[Any], Scratch]] = SimpleQueue()
         for _ in range(self._threads.count):
             self.scratches.put((aligned_zeros(1, TILES), make_scratch(maps, SOURCE)))
@@ -44,7 +44,7 @@ class Tiling:
         pixels = maps.layouts["width"].max(axis=1) + WIDTH + 2
         stretches = [
             np.abs(band.to_reference.jacobian(*np.divide(band.image.shape[::-1], 2)))
-            for band in problem.bands
+            for band in (plane.band for plane in residual.planes)
         ]
         reaches = (n * stretch.sum(1).max() for n, stretch in zip(pixels, stretches, strict=True))
         self._gap = 1.1 * float(max(reaches))

@@ -68,6 +68,8 @@ class SourceSweep(Update):
             )
         swept = self.sweeper.sweep(state, workspace, rng, turn.cooling, self._tally)
         state["x"], state["y"], state["flux"], state["identity"] = swept
+        if self.problem.fields and self.problem.domain.border and not turn.cooling and turn.number % 2:
+            state |= self.sweeper.sweep_margin(state, workspace, rng)._asdict()
         if turn.ends_draw:
             for name, (proposed, accepted) in zip(self._steps, self._tally.tolist(), strict=True):
                 state[name] = tuning.counted(state[name], proposed, accepted)

@@ -62,7 +62,7 @@ def propose(batch: Batch, step: float) -> Proposal:
 
 
 def turns(problem: Problem) -> int:
-    is_easy = problem.sources.knots[0] < EASY_SIGMAS * problem.bands[0].flux_noise
+    is_easy = problem.sources.knots[0] < EASY_SIGMAS * problem.flux_noise[0]
     return (6 if is_easy else 2) if allows_blind_sources(problem) else 0
 
 

@@ -30,7 +30,9 @@ def propose(batch: Batch, step: float) -> Proposal:
     noise = where(alone, reference_noise, effective_noise(batch))
 
     # A step of nearly fixed length mixes best. Its long tail serves sources that the data barely hold.
-    length = step * minimum(noise, batch.prior.min_flux) / sqrt(sqrt(uniform(stream)))
+    # Where the noise is over the floor, faint sources need the one size and bright ones the other.
+    scale = where(uniform(stream) < 0.5, noise, minimum(noise, batch.prior.min_flux))
+    length = step * scale / sqrt(sqrt(uniform(stream)))
     widest = spread(math.inf)
     if batch.prior.has_known:
         known = is_known(old)

@@ -1,0 +1,41 @@
+"""Which Gaussian fields a run has. The ideal model has none."""
+
+import numpy as np
+
+from pcatde_dist.config.settings import Settings
+from pcatde_dist.errors import InputError
+from pcatde_dist.inputs import defaults
+from pcatde_dist.maps.depth import point_scatter
+from pcatde_dist.maps.loading import LoadedBand
+from pcatde_dist.model.lattice import Lattice
+from pcatde_dist.model.problem import Domain, FieldPrior
+
+NO_NOISE = 0.02  # of the stated error: a map that scatters less is a model, and its errors are taken as given
+
+
+def field_prior(settings: Settings, loaded: list[LoadedBand], domain: Domain) -> FieldPrior | None:
+    if settings.model.ideal:
+        for b in (b for b, band in enumerate(settings.bands) if band.jackknife is not None):
+            raise InputError(
+                f"bands.{b}.jackknife: the ideal model has only white noise; remove it, or model.ideal"
+            )
+        return None
+    bands, given = [each.band for each in loaded], settings.fourier.colors
+    scatters = np.array([point_scatter(band) for band in bands])
+    stated = np.array([band.flux_noise for band in bands])
+    measurable = scatters > NO_NOISE * stated
+    noisy = [
+        each
+        for each, has_noise in zip(loaded, measurable, strict=True)
+        if has_noise and each.band.jackknife is None
+    ]
+    colors = [given.get(each.band.name, defaults.diffuse_color(loaded[0], each)) for each in loaded]
+    return FieldPrior(
+        Lattice.covering(bands, domain.border),
+        flux_noise=np.where(measurable, scatters, stated),
+        faint=settings.sources.confusion is not False,
+        cloud_colors=None if settings.fourier.is_series else np.array(colors, float),
+        fixed_colors=tuple(each.band.name for each in loaded[1:] if each.band.name in given),
+        correlated=tuple(each.band.name for each in noisy if each.settings.correlated_noise),
+        rescaled=tuple(each.band.name for each in noisy if each.settings.infer_error_scale is None),
+    )

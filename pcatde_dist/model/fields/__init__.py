@@ -1,0 +1,1 @@
+"""What real maps hold besides sources and white noise: Gaussian fields on every scale down to the beam."""

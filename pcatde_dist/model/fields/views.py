@@ -1,0 +1,100 @@
+"""How each band sees the lattice. Nothing here depends on how strong the fields are."""
+
+from functools import cached_property, lru_cache
+
+import numpy as np
+from scipy import fft
+from scipy.ndimage import distance_transform_edt, gaussian_filter, map_coordinates
+
+from pcatde_dist.arrays import Bools, Floats
+from pcatde_dist.model.band import Band
+from pcatde_dist.model.beam import FWHM_PER_SIGMA
+from pcatde_dist.model.lattice import Lattice
+from pcatde_dist.model.problem import Problem
+
+SPLINE_ORDER = 5
+ON_SITES = 1e-4  # of a site
+HIDING_FWHMS, EDGE_FWHMS = 0.6, 0.7
+NEGLIGIBLE = 1e-7  # of the beam's peak
+
+
+class LatticeView:
+    def __init__(self, band: Band, lattice: Lattice) -> None:
+        self.band, self.lattice = band, lattice
+        rows, columns = np.indices(band.image.shape, float)
+        self.x, self.y = lattice.from_reference(*band.to_reference(columns, rows))
+        self._nearest = np.ravel_multi_index(np.rint([self.y, self.x]).astype(int), lattice.shape, "wrap")
+        self.on_sites = max(np.abs(at - np.rint(at)).max() for at in (self.x, self.y)) < ON_SITES
+
+        # Sites along x and y for a step along each of the band's axes.
+        self.stretch = band.to_reference.jacobian(columns.mean(), rows.mean()) / lattice.spacing
+        self.pixels_a_site = 1 / abs(float(np.linalg.det(self.stretch)))
+        self.k: Floats = np.tensordot(self.stretch.T, lattice.frequencies(), 1)  # in cycles a pixel
+        self.resolves: Bools = np.abs(self.k).max(0) <= 0.5 + ON_SITES
+
+        dx, dy = np.tensordot(np.linalg.inv(self.stretch), lattice.offsets(), 1)
+        near, beam = np.maximum(np.abs(dx), np.abs(dy)) <= band.beam.reach(NEGLIGIBLE), np.zeros(dx.shape)
+        beam[near] = band.beam(dx[near], dy[near])
+        # What the beam and the filter make of a point source on each site, mode by mode.
+        self.response = fft.rfft2(beam) * band.transmission(*self.k)
+        self.beam_area = band.beam.peak * 2 * np.pi * float(np.linalg.det(self.core)) ** 0.5  # in sites
+
+    @property
+    def core(self) -> Floats:
+        """The covariance of the beam's core, in sites."""
+        return np.asarray(self.stretch @ self.band.beam.core @ self.stretch.T)
+
+    @cached_property
+    def prefilter(self) -> Floats:
+        """The factor on each mode that makes the spline pass through a field's values."""
+        if self.on_sites:
+            return np.ones(self.response.shape)
+        angle = 2 * np.pi * self.lattice.frequencies()
+        return np.asarray(1 / ((66 + 52 * np.cos(angle) + 2 * np.cos(2 * angle)) / 120).prod(0))
+
+    def on_pixels(self, image: Floats) -> Floats:
+        """A map on the lattice, through the quintic spline."""
+        return np.asarray(map_coordinates(image, [self.y, self.x], order=SPLINE_ORDER, mode="grid-wrap"))
+
+    def at_nearest_sites(self, image: Floats) -> Floats:
+        return np.asarray(image.ravel()[self._nearest])
+
+    def density(self, image: Floats) -> Floats:
+        """The sum of the usable pixels' values for each site, over about a beam."""
+        usable = self.band.usable
+        sums = np.bincount(self._nearest[usable], image[usable], self.lattice.size)
+        sigma = max(
+            self.band.reference_fwhm / self.lattice.spacing / FWHM_PER_SIGMA, self.pixels_a_site**-0.5
+        )
+        return np.asarray(gaussian_filter(sums.reshape(self.lattice.shape), sigma, mode="wrap"))
+
+    @cached_property
+    def coverage(self) -> Floats:
+        """About 1 amid the usable pixels, and 0 far from them."""
+        return self.density(np.ones(self.x.shape)) / self.pixels_a_site
+
+    @cached_property
+    def at_edge(self) -> Bools:
+        """The pixels near the frame, or near a gap that could hide a source."""
+        fwhm = self.band.beam.fwhm
+        pad = int(fwhm) + 2
+        hiding = distance_transform_edt(~np.pad(self.band.usable, pad)) >= HIDING_FWHMS * fwhm
+        return np.asarray(
+            distance_transform_edt(~hiding)[pad:-pad, pad:-pad] <= (HIDING_FWHMS + EDGE_FWHMS) * fwhm
+        )
+
+    @cached_property
+    def local_error(self) -> Floats:
+        """The stated error about each site, or about the nearest one that has data."""
+        blank = self.coverage < 0.1 * self.coverage.max()
+        nearest = tuple(distance_transform_edt(blank, return_distances=False, return_indices=True))
+        log_error = self.density(np.log(self.band.error))[nearest] / self.coverage[nearest]
+        return np.asarray(
+            np.exp(np.round(log_error / self.pixels_a_site, 6))
+        )  # so that even errors stay even
+
+
+@lru_cache(3)
+def views_of(problem: Problem) -> list[LatticeView]:
+    assert problem.fields
+    return [LatticeView(band, problem.fields.lattice) for band in problem.bands]

@@ -1,0 +1,1 @@
+"""Fast forms of the Gaussian fields: their maps, their conditional distribution, and its mean."""

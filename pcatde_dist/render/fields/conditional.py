@@ -1,0 +1,148 @@
+"""The fields' Gaussian, given everything else, in coordinates in which it is nearly a unit normal."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from pcatde_dist.arrays import Complexes, Floats
+from pcatde_dist.kernels.accelerate import kernel
+from pcatde_dist.render.fields.levels import levels_of
+from pcatde_dist.render.fields.maps import FieldMaps, mix_modes
+
+TOLERANCE, MOST_ITERATIONS = 0.03, 40  # of the gradient's rms, which is 1 at a draw
+
+
+class Conditional:
+    """The coordinates are the spectra of white noise, as one real vector.
+
+    Where a level of the envelope holds, that noise goes through the root of the level's covariance.
+    """
+
+    def __init__(self, maps: FieldMaps, error_scale: float = 1.0) -> None:
+        self.maps, fields = maps, maps.fields
+        self.weights = [(band.weight / error_scale**2).astype(np.float32) for band in fields.problem.bands]
+        self.levels, self.prior = levels_of(fields), fields.sd.astype(np.float32) ** -2
+        self._varies = np.ptp(self.prior, axis=(1, 2)) > 0
+        coverage, lattice = fields.views[0].coverage, fields.lattice
+        seen = np.array([view.resolves.ravel() / view.prefilter.ravel() ** 2 for view in fields.views])
+        sds = np.array([[level.typical(sd, coverage) for sd in fields.sd] for level in self.levels])
+        self._seen = [level.weights[:, None] / error_scale**2 * seen for level in self.levels]
+        self._roots = [_covariance_roots(maps.responses, *each) for each in zip(self._seen, sds, strict=True)]
+        # The levels' shares sum to 1, so the first needs no window if the others hold what they add to it.
+        self._others = [
+            (level.share.astype(np.float32), roots - self._roots[0])
+            for level, roots in zip(self.levels[1:], self._roots[1:], strict=True)
+        ]
+        self._unitary = (
+            np.tile(lattice.multiplicity() / lattice.size, lattice.shape[0]).astype(np.float32) ** 0.5
+        )
+
+    def noise(self, rng: np.random.Generator) -> Floats:
+        """Standard normal coordinates."""
+        return self._as_vector(self.maps.spectra(rng.standard_normal(self.prior.shape, np.float32)))
+
+    def change(self, coordinates: Floats) -> Floats:
+        """Of the fields."""
+        return self.maps.images(self._spread(coordinates))
+
+    def gradient(self, weighted_residuals: Sequence[Floats], values: Floats | float) -> Floats:
+        """Of the log posterior, by the coordinates."""
+        return self._gather(self.maps.project(weighted_residuals) - self.maps.spectra(self.prior * values))
+
+    def times(self, coordinates: Floats, scales: Sequence[float] = ()) -> Floats:
+        """The precision, with any `scales` on the bands' weights."""
+        maps, varies, spectra = self.maps, self._varies, self._spread(coordinates)
+        weighted = [weight * image for weight, image in zip(self.weights, maps.render(spectra), strict=True)]
+        for image, scale in zip(weighted, scales, strict=False):
+            image *= scale
+        from_prior = self.prior[:, 0, :1] * spectra
+        if varies.any():
+            from_prior[varies] = maps.spectra(self.prior[varies] * maps.images(spectra[varies]))
+        return self._gather(maps.project(weighted) + from_prior)
+
+    def weighted(self, residuals: Sequence[Floats], values: Floats) -> list[Floats]:
+        """What the fields leave of some maps, times the weights."""
+        models = self.maps.render(self.maps.spectra(values))
+        return [
+            (weight * np.nan_to_num(residual - model)).astype(np.float32)
+            for weight, residual, model in zip(self.weights, residuals, models, strict=True)
+        ]
+
+    def solve(self, gradient: Floats, tolerance: float = TOLERANCE) -> Floats:
+        """The change to the mean, by conjugate gradients, until the gradient's rms is under `tolerance`."""
+        rest = gradient.copy()
+        coordinates, direction, norm = np.zeros_like(rest), rest.copy(), float(rest @ rest)
+        for _ in range(MOST_ITERATIONS):
+            if norm <= tolerance**2 * rest.size:
+                break
+            force = self.times(direction)
+            length = norm / float(direction @ force)
+            coordinates += length * direction
+            rest -= length * force
+            before, norm = norm, float(rest @ rest)
+            direction = rest + norm / before * direction
+        return self.change(coordinates)
+
+    def following(self, band_spectra: Complexes) -> Floats:
+        """The fields' mean, if the bands had these spectra and the cloud its greatest strength everywhere."""
+        gradient = mix_modes(self.maps.responses, (self._seen[-1] * band_spectra).astype(np.complex64), True)
+        return self.maps.images(self._covariance_times(gradient))
+
+    def _covariance_times(self, spectra: Complexes) -> Complexes:
+        return mix_modes(self._roots[-1], mix_modes(self._roots[-1], spectra, True), False)
+
+    def whitened_spectra(self, weighted: Sequence[Floats], values: Floats) -> Complexes:
+        """The bands' weighted residuals at the mean, as spectra on the lattice.
+
+        In a strong mode the residual is far smaller than what a solver leaves, so that is taken out here.
+        """
+        maps = self.maps
+        spectra = maps.gridded(weighted)
+        gradient = mix_modes(maps.responses, spectra, True) - maps.spectra(self.prior * values)
+        return np.asarray(spectra - self._seen[-1] * maps.in_bands(self._covariance_times(gradient)))
+
+    def _spread(self, coordinates: Floats) -> Complexes:
+        given = coordinates.view(np.complex64).reshape(len(self.prior), -1) * (1 / self._unitary)
+        spectra = mix_modes(self._roots[0], given, False)
+        if self._others:
+            images = self.maps.images(given)
+            for window, roots in self._others:
+                spectra += mix_modes(roots, self.maps.spectra(window * images), False)
+        return spectra
+
+    def _gather(self, spectra: Complexes) -> Floats:
+        sums = mix_modes(self._roots[0], spectra, True)
+        if self._others:
+            parts = [
+                window * self.maps.images(mix_modes(roots, spectra, True)) for window, roots in self._others
+            ]
+            sums += self.maps.spectra(sum(parts[1:], parts[0]))
+        return self._as_vector(sums)
+
+    def _as_vector(self, spectra: Complexes) -> Floats:
+        return (spectra * self._unitary).view(np.float32).ravel()
+
+
+@kernel
+def _covariance_roots(responses: Complexes, weights: Floats, sd: Floats) -> Complexes:
+    """(layer, coordinate, mode): the inverse of each mode's upper Cholesky factor of the precision."""
+    bands, layers, modes = responses.shape
+    roots = np.zeros((layers, layers, modes), np.complex64)
+    upper, inverse = np.zeros((layers, layers), np.complex128), np.zeros((layers, layers), np.complex128)
+    for k in range(modes):
+        for i in range(layers):
+            for j in range(i, layers):
+                value = complex(sd[i] ** -2 if i == j else 0.0)
+                for b in range(bands):
+                    value += weights[b, k] * complex(responses[b, i, k]).conjugate() * responses[b, j, k]
+                for m in range(i):
+                    value -= upper[m, i].conjugate() * upper[m, j]
+                upper[i, j] = math.sqrt(max(value.real, sd[i] ** -2)) if i == j else value / upper[i, i].real
+        for j in range(layers):
+            for i in range(j, -1, -1):
+                value = complex(1.0 if i == j else 0.0)
+                for m in range(i + 1, j + 1):
+                    value -= upper[i, m] * inverse[m, j]
+                roots[i, j, k] = inverse[i, j] = value / upper[i, i].real
+    return roots

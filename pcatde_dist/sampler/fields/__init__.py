@@ -1,0 +1,1 @@
+"""The Gaussian fields' update, their part in the source moves, and the settling of their strengths."""

@@ -1,0 +1,115 @@
+"""The exact moves of the Gaussian fields: a Hamiltonian trajectory, and a draw of the templates."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+
+from pcatde_dist.arrays import Floats
+from pcatde_dist.model.linear import spectrum_of
+from pcatde_dist.model.response import band_factors
+from pcatde_dist.model.state import State
+from pcatde_dist.render.fields.conditional import Conditional
+from pcatde_dist.sampler.diffuse.hamiltonian import trajectory
+from pcatde_dist.sampler.residual import Residual
+
+POWER_ITERATIONS = 10
+MOST_STEPS = 6
+LINE_TOLERANCE = 0.01
+OVERSHOOT = 0.9
+FEW_SITES = 3e4  # with more, shorter steps keep the error in the energy, which goes as their eighth power
+
+
+class FieldMoves:
+    def __init__(self, residual: Residual) -> None:
+        assert residual.field_maps
+        self._residual, self.conditional = residual, Conditional(residual.field_maps)
+
+    @cached_property
+    def highest_frequency(self) -> float:
+        """It is 1 where the fields are the same everywhere."""
+        vector = self.conditional.noise(np.random.default_rng(0))
+        for _ in range(POWER_ITERATIONS):
+            vector = self.conditional.times(vector / np.linalg.norm(vector))
+        return float(np.linalg.norm(vector) ** 0.5)
+
+    def travel(self, state: State, rng: np.random.Generator) -> bool:
+        conditional, scales = self.conditional, band_factors(state).weight.tolist()
+        frequency = self.highest_frequency * max(*scales, 1) ** 0.5
+        frequency *= max(conditional.prior.size / FEW_SITES, 1) ** (1 / 8)
+        weighted = [scale * image for scale, image in zip(scales, self._residual.weighted, strict=True)]
+        gradient = conditional.gradient(weighted, state["field"]) / frequency
+        steps = min(max(round(frequency), 1), MOST_STEPS)
+        change = trajectory(
+            lambda vector: conditional.times(vector, scales) / frequency**2,
+            gradient,
+            steps,
+            rng,
+            conditional.noise(rng),
+        )
+        if change is not None:
+            self._residual.shift_fields(state, conditional.change(change / frequency))
+        return change is not None
+
+    def level_off(self, state: State, rng: np.random.Generator) -> None:
+        """Over-relaxes the mean of each compensating layer against the backgrounds, which leaves the maps.
+
+        More faint sources sink those layers, and this passes that on to the backgrounds.
+        """
+        residual, conditional = self._residual, self.conditional
+        assert residual.compensation
+        backgrounds, of_background = (
+            state["linear"][residual.terms.backgrounds],
+            residual.problem.background_sd**-2.0,
+        )
+        for n in residual.compensation.layers:
+            prior, levels = conditional.prior[n], conditional.maps.responses[:, n, 0].real.astype(float)
+            precision = prior.sum(dtype=float) + of_background * levels @ levels
+            gradient = of_background * levels @ backgrounds - np.sum(prior * state["field"][n], dtype=float)
+            shift = (1 + OVERSHOOT) * gradient / precision + rng.normal(
+                0, ((1 - OVERSHOOT**2) / precision) ** 0.5
+            )
+            state["field"][n] += shift
+            backgrounds -= shift * levels
+        residual.follow_fields(state)
+
+    def draw_templates(self, state: State, rng: np.random.Generator) -> None:
+        """With the backgrounds, along lines on which the fields make up for them. Any lines are exact."""
+        residual, (of_fields, of_bands) = self._residual, self._lines
+        few, prior_of_fields = len(of_fields), self.conditional.prior.ravel()
+        mean, prior = (part[:few] for part in residual.terms.prior(*spectrum_of(state)))
+        precision = np.diag(prior) + (of_fields * prior_of_fields) @ of_fields.T
+        gradient = prior * (mean - state["linear"][:few]) - of_fields @ (
+            prior_of_fields * state["field"].ravel()
+        )
+        for b, (maps, scale) in enumerate(zip(of_bands, band_factors(state).weight, strict=True)):
+            precision += scale * (maps * residual.weights[b].ravel()) @ maps.T
+            gradient += scale * maps @ residual.weighted[b].ravel()
+        root = cholesky(precision)
+        along = solve_triangular(root, solve_triangular(root, gradient, "T") + rng.standard_normal(few))
+        for b, maps in enumerate(of_bands):
+            residual.subtract(b, (along @ maps).reshape(residual.weighted[b].shape))
+        state["linear"][:few] += along
+        state["field"] += (along @ of_fields).reshape(state["field"].shape)
+        residual.follow_fields(state)
+
+    @cached_property
+    def _lines(self) -> tuple[Floats, list[Floats]]:
+        """For a unit of each background and template: the changes in the fields and in the bands' models."""
+        terms, conditional = self._residual.terms, self.conditional
+        maps, few = conditional.maps, terms.fourier.start
+        of_bands = [np.zeros((few, *weight.shape)) for weight in conditional.weights]
+        for b, lines in enumerate(of_bands):
+            seen, images = terms.maps(b)
+            lines[seen] = images
+        of_fields = np.zeros((few, *conditional.prior.shape))
+        for t in range(few)[terms.templates]:
+            weighted = [
+                w * (lines[t] - np.average(lines[t], weights=w))
+                for w, lines in zip(conditional.weights, of_bands, strict=True)
+            ]
+            gradient = conditional.gradient(weighted, 0.0)
+            of_fields[t] = -conditional.solve(gradient, LINE_TOLERANCE * float(gradient.std()))
+            for lines, image in zip(of_bands, maps.render(maps.spectra(of_fields[t])), strict=True):
+                lines[t] += image
+        return of_fields.reshape(few, -1), [lines.reshape(few, -1) for lines in of_bands]

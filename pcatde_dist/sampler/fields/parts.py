@@ -1,0 +1,168 @@
+"""How each settled number enters the maps' covariance, which gives its score and its information.
+
+With C that covariance and r the maps, the score is half of r' C^-1 dC C^-1 r, less its mean.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pcatde_dist.arrays import Floats, Ints
+from pcatde_dist.model.fields import shapes
+from pcatde_dist.model.fields.layers import Fields
+from pcatde_dist.render.fields.conditional import Conditional
+from pcatde_dist.render.fields.levels import Level
+from pcatde_dist.render.fields.noise_maps import NoiseMaps, mean_fields
+
+Key = tuple[str, tuple[int, ...]]  # an entry of `Settled`, and a place in it
+UNEVEN = 25  # the envelope's range in variance, under which noise that follows it looks like any other
+ALL_WAVES, FINE_MODES = 10, 800  # waves across the lattice; and how many of the finer ones are sampled
+MOST_NUMBERS = 4e6  # held at once
+
+
+class Part(NamedTuple):
+    """A field that a number's unit adds to the covariance; with `crossed`, the product of two."""
+
+    key: Key
+    factors: Floats  # (band,)
+    power: Floats | float  # of each mode
+    variance: Floats  # on each site
+    through_beams: bool
+    crossed: Floats | None = None  # the other field's factors
+
+
+class WhitePart(NamedTuple):
+    key: Key
+    band: int
+    variance: Floats  # on each site, for one pixel
+    by_pixel: Floats
+
+
+def field_parts(fields: Fields) -> Iterator[Part]:
+    settled, prior, views = fields.settled, fields.prior, fields.views
+    each, names = np.eye(len(views)), fields.stated.band_names
+    if prior.faint:
+        for colors in filter(np.any, settled.faint_colors):
+            yield Part(("faint", ()), colors, 1.0, np.ones(fields.lattice.shape), True)
+    if prior.cloud_colors is not None:
+        factors, variance = settled.cloud_colors / fields.areas, settled.envelope**2
+        power, tint = shapes.cloud_power(views, settled.cloud), factors * shapes.tint_colors(views)
+        for n, unit in enumerate(np.eye(len(settled.cloud))):
+            share = power * shapes.node_weight(views, unit) / settled.cloud[n]
+            yield Part(("cloud", (n,)), factors, share + unit[-1], variance, True)
+            if settled.tint:
+                yield Part(("cloud", (n,)), tint, settled.tint * share, variance, True)
+        if len(prior.fixed_colors) < len(views) - 1:
+            yield Part(("tint", ()), tint, power, variance, True)
+        for b in range(1, len(views)):
+            if names[b] not in prior.fixed_colors:
+                whole = 2 * (power + settled.cloud[-1])
+                yield Part(("cloud_colors", (b,)), each[b] / fields.areas, whole, variance, True, factors)
+    for b, view in enumerate(views):
+        for n in range(len(shapes.NOISE_SHAPES) if names[b] in prior.correlated else 0):
+            power = shapes.noise_power(view, n, settled.stripe_angle[b])
+            yield Part(("noise", (b, n)), each[b], power, view.local_error**2, False)
+
+
+def white_parts(fields: Fields) -> Iterator[WhitePart]:
+    squared = fields.settled.envelope**2
+    for b, view in enumerate(fields.views):
+        if view.band.name in fields.prior.rescaled:
+            yield WhitePart(("white", (b,)), b, view.local_error**2, np.nan_to_num(view.band.error**2))
+            if fields.settled.rough[b] or squared.max() > UNEVEN * squared.min():
+                yield WhitePart(("rough", (b,)), b, squared, view.at_nearest_sites(squared))
+
+
+class Whitened:
+    """Some maps, times the inverse of their covariance."""
+
+    def __init__(self, conditional: Conditional, given: NoiseMaps) -> None:
+        self._maps, views = conditional.maps, conditional.maps.fields.views
+        mean = mean_fields(conditional, given)
+        self._weighted = conditional.weighted(given.images, mean)
+        self.spectra = conditional.whitened_spectra(self._weighted, mean) * [
+            view.prefilter.ravel() for view in views
+        ]
+        self._near_data = (2 * np.max([view.coverage for view in views], 0)).clip(0, 1)
+        self._on_sky = self.spectra * np.array([view.response.ravel().conj() for view in views], np.complex64)
+
+    def by_site(self, part: Part) -> Floats:
+        """The terms of r' C^-1 dC C^-1 r."""
+        spectra, amplitude = (
+            self._on_sky if part.through_beams else self.spectra,
+            np.sqrt(np.ravel(part.power)),
+        )
+        factors = np.array([part.factors] if part.crossed is None else [part.factors, part.crossed])
+        images = self._maps.images((factors @ spectra * amplitude).astype(np.complex64))
+        return np.asarray(self._near_data * part.variance * images[0] * images[-1])
+
+    def total(self, part: Part | WhitePart) -> float:
+        if isinstance(part, WhitePart):
+            return float(np.sum(part.by_pixel * self._weighted[part.band] ** 2))
+        return float(self.by_site(part).sum())
+
+
+def information(fields: Fields, level: Level, parts: Sequence[Part | WhitePart]) -> Floats:
+    """Fisher's, between the parts, if the whole lattice had data and were like this level."""
+    views, coverage = fields.views, fields.views[0].coverage
+    root_weight = np.sqrt(level.weights)[:, None] * [view.resolves.ravel() for view in views]
+    on_sky = np.abs([view.response.ravel() for view in views]) * root_weight
+    bands, modes = root_weight.shape
+
+    def seen(factors: Floats, power: Floats | float, through_beams: bool, some: Ints) -> Floats:
+        """(mode, band)"""
+        amplitude = np.sqrt(np.broadcast_to(np.ravel(power), modes)[some])
+        return np.asarray(
+            (on_sky if through_beams else root_weight)[:, some].T * factors * amplitude[:, None]
+        )
+
+    as_fields = [_as_field(part, fields) for part in parts]
+    scales = [level.typical(part.variance, coverage) ** 0.5 for part in as_fields]
+    sides = (
+        [part.factors for part in as_fields],
+        [part.factors if part.crossed is None else part.crossed for part in as_fields],
+    )
+    sds = [level.typical(layer.sd, coverage) for layer in fields.layers]
+    picked, counts = _sample_modes(fields)
+    total = np.zeros((len(parts),) * 2)
+    for some in np.array_split(picked, 1 + int(len(picked) * len(parts) * bands**2 / MOST_NUMBERS)):
+        covariance = np.tile(np.eye(bands), (len(counts[some]), 1, 1))
+        for layer, sd in zip(fields.layers, sds, strict=True):
+            power = 1.0 if layer.power is None else layer.power
+            vector = seen(sd * layer.factors, power, layer.through_beams, some)
+            covariance += vector[:, :, None] * vector[:, None]
+        whitening = np.linalg.inv(np.linalg.cholesky(covariance)) * counts[some, None, None] ** 0.25
+        left, right = (
+            np.stack(
+                [
+                    seen(s * f, part.power, part.through_beams, some)
+                    for part, s, f in zip(as_fields, scales, side, strict=True)
+                ],
+                -1,
+            )
+            for side in sides
+        )
+        products = (whitening @ left)[:, :, None] * (whitening @ right)[:, None]
+        features = (products + products.swapaxes(1, 2)).reshape(-1, len(parts))
+        total += features.T @ features / 8
+    return total
+
+
+def _sample_modes(fields: Fields) -> tuple[Ints, Floats]:
+    """Some modes, and how many each stands for. The long waves and the stripes keep all of theirs."""
+    lattice = fields.lattice
+    k = np.hypot(*lattice.frequencies()) * lattice.size**0.5
+    chance = ((ALL_WAVES / (k + 1e-9)) ** 2).clip(min(FINE_MODES / k.size, 1), 1)
+    for view, angles in zip(fields.views, fields.settled.stripe_angle, strict=True):
+        for angle in angles:
+            chance = np.maximum(chance, shapes.stripe_power(view, angle, True))
+    picked = np.flatnonzero(np.random.default_rng(0).random(k.shape) < chance)
+    return picked, (lattice.multiplicity() / chance).ravel()
+
+
+def _as_field(part: Part | WhitePart, fields: Fields) -> Part:
+    if isinstance(part, Part):
+        return part
+    power = 1 / fields.views[part.band].pixels_a_site
+    return Part(part.key, np.eye(len(fields.views))[part.band], power, part.variance, False)

@@ -1,0 +1,112 @@
+"""The pilot chain, which settles the strengths of the noise and the fields for all the others.
+
+It takes turns at sampling the sources and at refitting the strengths. Each round is a function of the state,
+so a run can commit between any two.
+"""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pcatde_dist.model import colors, counts
+from pcatde_dist.model.fields.layers import Fields
+from pcatde_dist.model.fields.settled import Settled
+from pcatde_dist.model.problem import Problem
+from pcatde_dist.model.state import State
+from pcatde_dist.render.fields.conditional import Conditional
+from pcatde_dist.render.fields.maps import FieldMaps
+from pcatde_dist.render.fields.noise_maps import NoiseMaps
+from pcatde_dist.sampler import tuning
+from pcatde_dist.sampler.fields.moves import FieldMoves
+from pcatde_dist.sampler.fields.refit import refit
+from pcatde_dist.sampler.fields.rounds import CLEAR_ROUNDS, FREE_ROUNDS, ROUNDS
+from pcatde_dist.sampler.fields.strengths import faint_colors, first_settled
+from pcatde_dist.sampler.generator import pack_generator, unpack_generator
+from pcatde_dist.sampler.start import Cooling, cooling_schedule
+
+if TYPE_CHECKING:
+    from pcatde_dist.sampler.chain import Sampler
+
+CLEAR_SWEEPS, DRAWS_A_ROUND = 3, 2
+JACKKNIFE_FITS = 12
+GAIN = 0.7
+FAINT_SLOPE = 1.5  # of the counts under the floor
+
+
+def pilot_round(sampler: "Sampler", seed: int, before: State | None) -> State:
+    problem = sampler.problem
+    if before is None:
+        rng = np.random.default_rng([seed, 0, 1])
+        done, state = 0, sampler.first_state(_from_jackknives(problem, rng))
+    else:
+        state = sampler.completed(before)
+        done, rng = int(state["pilot_rounds"]), unpack_generator(state["generator"])
+
+    if done < CLEAR_ROUNDS:
+        _find_clear_sources(sampler, state, done, rng)
+    else:
+        state, _ = sampler.advance(sampler.begun(state, rng), DRAWS_A_ROUND)
+        (state,), rng = tuning.retune(problem, [state]), unpack_generator(state["generator"])
+        gain = 1 / (1 / GAIN + max(done - CLEAR_ROUNDS - FREE_ROUNDS, 0) / 2)
+        _refit(sampler, state, gain, faint_variance(problem, state), rng)
+    if done + 1 == ROUNDS:  # the store keeps these fields as a sketch for the analysis
+        state = sampler.begun(state, rng)
+    return state | {"pilot_rounds": np.array(done + 1), "generator": pack_generator(rng)}
+
+
+def faint_variance(problem: Problem, state: State) -> float:
+    """On each site, if the counts go on under the floor with `FAINT_SLOPE`."""
+    assert problem.fields
+    density = np.exp(counts.log_density(problem, state["slope"], float(state["mean_count"])))
+    return float(
+        density * (problem.sources.knots[0] * problem.fields.lattice.spacing) ** 2 / (3 - FAINT_SLOPE)
+    )
+
+
+def _find_clear_sources(sampler: "Sampler", state: State, done: int, rng: np.random.Generator) -> None:
+    """The floor stays high until the fields have found their strengths, or sources would fill them in."""
+    sampler.workspace.rebuild(state)
+    schedule = cooling_schedule(sampler.workspace.residual.problem, np.random.default_rng(0))
+    early = sum(cooling.step_scale > 1 for cooling in schedule)
+    clear: list[Cooling] = [schedule[min(early, len(schedule) - 1)]._replace(error_scale=1)] * CLEAR_SWEEPS
+    if done == 0:
+        sampler.cool(state, schedule[:early] + 3 * clear, rng)
+    _refit(sampler, state, 1, None, rng)
+    sampler.cool(state, clear + (schedule[early:] if done + 1 == CLEAR_ROUNDS else []), rng)
+
+
+def _refit(
+    sampler: "Sampler", state: State, gain: float, faint: float | None, rng: np.random.Generator
+) -> None:
+    workspace = sampler.workspace
+    workspace.rebuild(state)
+    given = workspace.residual.with_fields(state)
+    settled = refit(workspace.derived(FieldMoves).conditional, given, gain, faint, rng)
+    root = colors.covariance_root(state["color_log_width"], state["color_partial"])
+    change = faint_colors(state["color_mean"], root @ root.T) - settled.faint_colors
+    state |= sampler.with_settled(settled._replace(faint_colors=settled.faint_colors + gain * change))
+    workspace.rebuild(state)
+    state["field"] = workspace.derived(FieldMoves).conditional.following(given.sketch)
+
+
+def _from_jackknives(problem: Problem, rng: np.random.Generator) -> Settled:
+    """The first strengths, with the noise of the bands that have a jackknife map fitted to that alone."""
+    assert problem.fields
+    settled, names = (
+        first_settled(problem),
+        tuple(band.name for band in problem.bands if band.jackknife is not None),
+    )
+    if not names:
+        return settled
+    images = [0 * band.image + (0 if band.jackknife is None else band.jackknife) for band in problem.bands]
+    only_noise = replace(problem.fields, faint=False, cloud_colors=None, correlated=names, rescaled=names)
+    blank = replace(problem, fields=only_noise)
+    noise = first_settled(blank)
+    for n in range(JACKKNIFE_FITS):
+        maps = FieldMaps(Fields(blank, noise))
+        given = NoiseMaps(
+            [image - np.nanmean(image) for image in images], np.zeros_like(maps.responses.sum(1))
+        )
+        noise = refit(Conditional(maps), given, 1 / max(n + 1 - JACKKNIFE_FITS // 2, 1), None, rng)
+    return settled._replace(white=noise.white, noise=noise.noise, stripe_angle=noise.stripe_angle)
