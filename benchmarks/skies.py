@@ -14,4 +14,4 @@ def config(seed, bands=1, arcmin=10, noise=1, order=0, paper=True):
         return {"mock": mock}
     colors = {"colors": PAPER_COLORS, "color_correlation": 0} if bands == 3 else {}
     fourier = {"order": order} | ({"rms": "8 mJy/beam", "index": -2.6} if order else {})
-    return {"mock": mock, "sources": PAPER | colors, "fourier": fourier}
+    return {"mock": mock, "sources": PAPER | colors, "fourier": fourier, "model": {"ideal": True}}

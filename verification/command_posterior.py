@@ -8,7 +8,9 @@ from verification.faults.command import Command, settings
 
 
 def sampled(config, store, draws):
-    with Command("run", config, "--store", store, *settings(draws=draws)) as command:
+    with Command(
+        "run", config, "--store", store, "--set", "model.ideal=true", *settings(draws=draws)
+    ) as command:
         assert command.finish() == 0, command.output
     return xr.open_datatree(store, engine="zarr")["posterior"].to_dataset().load()
 

@@ -5,6 +5,7 @@ with copies whose sources are scattered anew over the first band's usable pixels
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +17,14 @@ from pcatde_dist.maps.depth import fullest_part
 from pcatde_dist.model.band import Band
 from pcatde_dist.model.beam import FWHM_PER_SIGMA
 from pcatde_dist.model.catalog import Catalog
+from pcatde_dist.model.render import render_points
 
 DRAWS, COPIES, WIDEST = 8, 12, 384
 FEWEST_SOURCES = 12
 CLUSTERING_FWHMS = (0.5, 1.5)  # standard deviations of the smoothings
 STRUCTURE_FWHMS = (0.7, 4.0)  # the scales between which the rest of the map is compared with the sources
 BRIGHT, BRIGHT_REACH = 30.0, 1.5  # times the median flux; and the FWHM around such a source that are left out
+WINGS = 1e-3  # of the beam's peak
 TROUGHS = 1.0  # the percentile of the map that stands for them
 
 
@@ -40,7 +43,7 @@ class Signs(NamedTuple):
         """Each needs a difference that is both beyond chance and large enough to matter."""
         clustering, structure, troughs = self
         found = {
-            f"The sources cluster: their density has {clustering.observed:.2g} times the variance of chance.": (
+            f"The sources cluster: their density varies {clustering.observed:.2g} times more than chance.": (
                 clustering.sigmas > 5 and clustering.observed > 1.5
             ),
             "The sources follow the map's ridges, as pieces of a cloud would.": (
@@ -81,11 +84,11 @@ def signs_of_false_sources(
 
 
 class _Draw:
-    """Its sources are shared between the four nearest pixels, which is too rough for the bright ones."""
+    """Its copies share each source between four pixels, which is too rough for the bright ones."""
 
     def __init__(self, band: Band, image: Floats, window: tuple[slice, slice], draw: Catalog) -> None:
         self._fwhm, self._shape = band.beam.fwhm, image.shape
-        reach = int(min(band.point_response.reach(1e-3), max(image.shape)))
+        reach = int(min(band.point_response.reach(WINGS), max(image.shape)))
         offsets = np.arange(-reach, reach + 1.0)
         self._beam = band.point_response(offsets, offsets[:, None])
         self._x, self._y, self._flux = draw.x - window[1].start, draw.y - window[0].start, draw.flux[:, 0]
@@ -93,7 +96,13 @@ class _Draw:
         bright = self._gridded(self._x[is_bright], self._y[is_bright], self._flux[is_bright]) > 0
         near_bright = distance_transform_edt(~bright) <= BRIGHT_REACH * self._fwhm if bright.any() else bright
         self._usable: Bools = np.isfinite(image) & ~near_bright
-        self._rest = np.nan_to_num(image) - self._map(self._x, self._y, self._flux)
+        near = (np.abs(self._x - image.shape[1] / 2) < image.shape[1]) & (
+            np.abs(self._y - image.shape[0] / 2) < image.shape[0]
+        )
+        sources = render_points(
+            replace(band, image=image), self._x[near], self._y[near], self._flux[near], WINGS
+        )
+        self._rest = np.nan_to_num(image) - sources
         self._norms: dict[float, Floats] = {}
 
     def measure(self, rng: np.random.Generator) -> Floats | None:

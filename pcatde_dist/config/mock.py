@@ -77,13 +77,30 @@ class CirrusSettings(Section):
     temperature: _Temperature = Field(default_factory=lambda: 20 * u.K)
     beta: Number = Field(1.5, ge=0, le=4)
     colors: dict[str, Annotated[Number, Field(ge=-1e6, le=1e6)]] = Field(default_factory=dict)
+    filaments: Number = Field(0, ge=0, le=1e6)  # their typical crest, in mJy/beam at 250 um
+    filament_width: Angle = Field(default_factory=lambda: 30 * u.arcsec)  # FWHM, before the beam
+    filament_temperature: _Temperature = Field(default_factory=lambda: 14 * u.K)
 
-    @field_validator("temperature")
+    @field_validator("temperature", "filament_temperature")
     @classmethod
     def _check_temperature(cls, given: u.Quantity) -> u.Quantity:
         if not 3 * u.K <= given <= 2000 * u.K:
             raise ValueError("must be between 3 K and 2000 K")
         return given
+
+
+class CorrelationSettings(Section):
+    """Shares of the noise's variance. The rest is white."""
+
+    smooth: Number = Field(0, ge=0, le=1)  # with the beam's spectrum, as an interferometer's
+    stripes: Number = Field(0, ge=0, le=1)
+    angle: Rotation = Field(default_factory=lambda: 0 * u.deg)  # of the stripes, from the x axis
+
+    @model_validator(mode="after")
+    def _check_shares(self) -> Self:
+        if self.smooth + self.stripes > 1:
+            raise ValueError("smooth and stripes are shares of the variance, and together at most 1")
+        return self
 
 
 class ClusterSettings(Section):
@@ -127,6 +144,8 @@ class MockSettings(Section):
     center: Position | None = None
 
     noise: dict[str, Level] = Field(default_factory=dict)  # by band
+    correlated_noise: CorrelationSettings = Field(default_factory=CorrelationSettings)
+    transfer: File | None = None  # a filter for the grids that are not from [[bands]]
     galaxies: GalaxySettings = Field(default_factory=GalaxySettings)
     cirrus: CirrusSettings = Field(default_factory=CirrusSettings)
     cluster: ClusterSettings | None = None

@@ -9,6 +9,7 @@ from pcatde_dist.model.problem import Problem
 PER_SOURCE, PER_SOURCE_AND_BAND, PER_COEFFICIENT_AND_BAND = 3.3e-6, 3.2e-6, 2e-6
 BEAMS_A_SOURCE = 11  # searching this many square FWHM costs as much as one source
 IMAGE_BEAM_FACTOR = 3
+COMPENSATION_FACTOR, PER_SITE_AND_PLANE = 3, 4e-7
 # Draws a chain, in burn-in and after it.
 TYPICAL_DRAWS, DRAWS_FOR_INFERRED_COUNTS = (100, 400), (100, 1900)
 
@@ -18,11 +19,17 @@ def describe_cost(problem: Problem, run: RunSettings) -> str:
     blind = 0.0 if problem.known and problem.known.complete else expected_sources(problem)
     sources, bands = blind + known, len(problem.bands)
     sites = sources + problem.domain.area / problem.bands[0].beam.fwhm ** 2 / BEAMS_A_SOURCE
-    patches = sum(IMAGE_BEAM_FACTOR if isinstance(band.beam, ImageBeam) else 1 for band in problem.bands)
+    patches = sum(
+        IMAGE_BEAM_FACTOR if isinstance(band.point_response, ImageBeam) else 1 for band in problem.bands
+    )
     coefficients = 4 * problem.fourier.order**2 if problem.fourier else 0
     seconds = (
         sites * (PER_SOURCE + PER_SOURCE_AND_BAND * patches) + PER_COEFFICIENT_AND_BAND * coefficients * bands
     )
+    if problem.fields:  # the moves also weigh the fields, and trajectories move them
+        seconds = COMPENSATION_FACTOR * seconds + PER_SITE_AND_PLANE * problem.fields.lattice.size * (
+            bands + 2
+        )
     stored = 4 * (coefficients + (known + blind / run.catalog_every) * (2 + bands))
     burn_in, kept = DRAWS_FOR_INFERRED_COUNTS if "slope" in problem.inferred else TYPICAL_DRAWS
     draws = (burn_in if run.burn_in is None else run.burn_in) + (run.draws or min(kept, run.max_draws))

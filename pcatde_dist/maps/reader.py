@@ -132,7 +132,7 @@ class BandReader:
         self._require(image, f"shares no pixel with {self.key}.jackknife")
         if layer.label == self.image.label or not np.ptp(values[np.isfinite(image)]) > 0:
             raise InputError(
-                f"{self.key}.jackknife: it must hold noise alone, such as half the difference of two half-maps"
+                f"{self.key}.jackknife: it must be noise alone: half the difference of two half-maps"
             )
         self.notes.append(f"noise: as in {layer.label}")
         return np.where(np.isfinite(image), values, 0.0)

@@ -1,4 +1,4 @@
-"""Galactic cirrus: a Gaussian field with a power-law spectrum, coloured by a modified blackbody."""
+"""Galactic cirrus: a Gaussian field with a power-law spectrum, and colder filaments, as modified blackbodies."""
 
 from functools import cache
 
@@ -20,13 +20,14 @@ from pcatde_dist.model.beam import GaussianBeam
 UNIT_RMS, UNIT_SIDE = 1.0, 10.0  # mJy/beam, arcmin
 SECOND_RADIATION_CONSTANT = 14387.769  # h c / k, in um K
 _LEAST_PADDING = 300  # pixels
+_RIDGE_SCALE, _CREST_SCALE, _CREST_SD = 1.0, 0.5, 0.7  # arcmin, arcmin and ln
 _WINGS = 1e-4  # of the beam's peak
 
 
 def draw_cirrus(settings: CirrusSettings, survey: list[LoadedBand], streams: Streams) -> list[Floats]:
     """One map a band, through its beam, with a mean of zero."""
     require_names(settings.colors, band_names(survey), "mock.cirrus.colors")
-    if settings.level == 0:
+    if settings.level == settings.filaments == 0:
         return [np.zeros(each.band.image.shape) for each in survey]
     from scipy.fft import next_fast_len
 
@@ -37,10 +38,29 @@ def draw_cirrus(settings: CirrusSettings, survey: list[LoadedBand], streams: Str
     k = np.hypot(np.fft.rfftfreq(box[1], pixel), np.fft.fftfreq(box[0], pixel)[:, None])
     amplitude = np.sqrt(_unit_power(settings.index) * _power_law(k, settings.index)) / pixel
     modes = np.fft.rfft2(streams("field").normal(size=box)) * amplitude
-    return [
+    images = [
         settings.level * color * _observe(modes, box, each.band)
         for each, color in zip(survey, colors, strict=True)
     ]
+    if settings.filaments:
+        cold = settings.model_copy(update={"temperature": settings.filament_temperature})
+        modes = np.fft.rfft2(_filaments(k, box, pixel, settings.filament_width.to_value(u.arcmin), streams))
+        for image, each in zip(images, survey, strict=True):
+            image += settings.filaments * cirrus_color(cold, each) * _observe(modes, box, each.band)
+    return images
+
+
+def _filaments(k: Floats, box: tuple[int, ...], pixel: float, width: float, streams: Streams) -> Floats:
+    """Ridges along the zeros of a smooth field, whose crests are log-normal about 1. Lengths are in arcmin."""
+
+    def smooth(part: str, scale: float) -> Floats:
+        modes = np.fft.rfft2(streams(part).normal(size=box)) * np.exp(-2 * (np.pi * k * scale) ** 2)
+        field = np.fft.irfft2(modes, box)
+        return np.asarray(field / field.std())
+
+    guide = smooth("ridges", _RIDGE_SCALE)
+    distance = guide / np.hypot(*np.gradient(guide, pixel)).clip(0.3 / _RIDGE_SCALE)
+    return np.asarray(0.5 ** (2 * distance / width) ** 2 * np.exp(_CREST_SD * smooth("crests", _CREST_SCALE)))
 
 
 def cirrus_color(settings: CirrusSettings, loaded: LoadedBand) -> float:
@@ -86,7 +106,10 @@ def _observe(modes: np.ndarray, box: tuple[int, ...], band: Band) -> Floats:
     reach = min(int(band.beam.reach(_WINGS) / np.sqrt(abs(np.linalg.det(to_band)))) + 1, min(box) // 2 - 1)
     offsets = np.meshgrid(*[np.arange(-reach, reach + 1.0)] * 2)
     kernel = band.beam(*np.tensordot(to_band, offsets, 1))
-    smooth = np.fft.irfft2(modes * np.fft.rfft2(kernel / kernel.sum(), box), box)
+    k = np.tensordot(
+        np.linalg.inv(to_band).T, np.meshgrid(np.fft.rfftfreq(box[1]), np.fft.fftfreq(box[0])), 1
+    )
+    smooth = np.fft.irfft2(modes * np.fft.rfft2(kernel / kernel.sum(), box) * band.transmission(*k), box)
     # The kernel's centre sits `reach` pixels from its corner, which shifts the field by as much.
     image = map_coordinates(smooth, [y + reach, x + reach], mode="grid-wrap")
     return np.asarray(image - image[band.usable].mean())

@@ -62,7 +62,7 @@ def render_catalog(bands: Sequence[Band], catalog: Catalog) -> list[Floats]:
 
 def within_reach(band: Band, x: Floats, y: Floats) -> Bools:
     """Whether sources at these pixels of the band shine into its frame."""
-    reach, (rows, columns) = band.beam.reach(NEGLIGIBLE), band.image.shape
+    reach, (rows, columns) = band.point_response.reach(NEGLIGIBLE), band.image.shape
     return np.asarray((x > -reach) & (x < columns + reach) & (y > -reach) & (y < rows + reach))
 
 

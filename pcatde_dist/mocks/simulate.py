@@ -23,6 +23,7 @@ from pcatde_dist.mocks.catalogs import read_catalog
 from pcatde_dist.mocks.cirrus import draw_cirrus
 from pcatde_dist.mocks.cluster import TEMPLATE_NAME, make_cluster
 from pcatde_dist.mocks.galaxies import draw_galaxies, render_catalog
+from pcatde_dist.mocks.noise import draw_noise
 from pcatde_dist.mocks.streams import Streams
 from pcatde_dist.mocks.survey import load_survey
 from pcatde_dist.mocks.truth import Cluster, Truth
@@ -54,7 +55,10 @@ class Mock(NamedTuple):
 def make_mock(settings: Settings, realization: int = 0, survey: list[LoadedBand] | None = None) -> Mock:
     """One realization of `settings.mock`. Passing `load_survey`'s result saves reading the maps each time."""
     mock = settings.mock or MockSettings()
-    survey = survey or load_survey(settings, mock)
+    survey = [
+        each._replace(band=replace(each.band, jackknife=None))
+        for each in survey or load_survey(settings, mock)
+    ]
     cirrus = draw_cirrus(mock.cirrus, survey, Streams.of(mock, "cirrus", realization))
     catalog = _catalog(mock.galaxies, survey, Streams.of(mock, "galaxies", realization))
     truth = _signals(settings, survey, catalog, mock.cluster)
@@ -62,7 +66,7 @@ def make_mock(settings: Settings, realization: int = 0, survey: list[LoadedBand]
 
     noise, images = Streams.of(mock, "noise", realization), []
     for b, band in enumerate(each.band for each in survey):
-        image = _sky(truth, b) + band.error * noise(band.name).normal(size=band.error.shape)
+        image = _sky(truth, b) + draw_noise(mock.correlated_noise, band, noise)
         truth.offsets[b] = -float(image[band.usable].mean())  # as in SPIRE's maps, which have no zero point
         images.append(image + truth.offsets[b])
     return _observed(settings, survey, images, truth, mock.cluster)
@@ -169,6 +173,8 @@ def _section(band: Band, source: LoadedBand) -> BandSettings:
     widths = source.settings.fwhm
     if widths and not widths[1:] and widths[0].unit.is_equivalent(u.deg):
         image.header.update(dict.fromkeys(["BMAJ", "BMIN"], widths[0].to_value(u.deg)), BPA=0.0)
+    if band.jackknife is not None:
+        optics["jackknife"] = map_hdu(band, band.jackknife, band.level_unit)
     return validate(BandSettings, {"name": band.name, "image": [image], "error": band.error, **optics})
 
 

@@ -29,7 +29,7 @@ DEFAULT_NOISE = "1 mJy/beam"
 def load_survey(settings: Settings, mock: MockSettings) -> list[LoadedBand]:
     """The config's own bands, or else blank SPIRE maps, with the mock's errors."""
     if settings.bands:
-        for key in ("bands", "size", "center"):
+        for key in ("bands", "size", "center", "transfer"):
             if getattr(mock, key) is not None:
                 raise InputError(
                     f"mock.{key}: the mock takes its grids from [[bands]]; remove one of the two"
@@ -80,6 +80,7 @@ def _blank_band(name: str, mock: MockSettings) -> dict[str, Any]:
         "wcs": wcs,
         "error": DEFAULT_NOISE,
         "blank_zeros": False,
+        "transfer": mock.transfer,
         "fwhm": SPIRE[name].fwhm * u.arcsec,
         "solid_angle": round(gaussian_solid_angle(name), 3) * u.arcsec**2,
     }

@@ -60,4 +60,4 @@ class Lattice:
 
     def multiplicity(self) -> Floats:
         """How many modes each column of a real FFT stands for."""
-        return np.r_[1.0, np.full(self.shape[1] // 2 - 1, 2.0), 1.0]
+        return np.concatenate([[1.0], np.full(self.shape[1] // 2 - 1, 2.0), [1.0]])

@@ -18,10 +18,10 @@ def render_sources(problem: Problem, catalog: Catalog) -> list[Floats]:
     ]
 
 
-def render_points(band: Band, x: Floats, y: Floats, flux: Floats) -> Floats:
+def render_points(band: Band, x: Floats, y: Floats, flux: Floats, negligible: float = NEGLIGIBLE) -> Floats:
     """Point sources at the band's own pixel coordinates."""
     (rows, columns), beam = band.image.shape, band.point_response
-    reach = int(np.ceil(beam.reach(NEGLIGIBLE)))
+    reach = int(np.ceil(beam.reach(negligible)))
     offsets = np.arange(-reach, reach + 1)
     image = np.zeros(rows * columns)
     for chunk in np.array_split(np.arange(len(x)), 1 + len(x) * offsets.size**2 // 2**21):

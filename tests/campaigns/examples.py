@@ -13,6 +13,7 @@ MOCKS = {
     "mock": {"realizations": 2, "bands": "PSW", "size": "1 arcmin", "galaxies": {"min_flux": "3 mJy"}},
     "sources": PRIORS,
     "fourier": {"order": 0},
+    "model": {"ideal": True},
     "run": QUICK,
 }
 HALO = {"name": "sz", "profile": "gaussian", "size": "30 arcsec"}
@@ -28,7 +29,13 @@ def write_map(path, seed=0, side=24):
 
 def field_config(**more):
     bands = [{"name": "PSW", "error": "1 mJy/beam"} | more.pop("band", {})]
-    return {"bands": bands, "sources": PRIORS, "fourier": {"order": 0}, "run": QUICK} | more
+    return {
+        "bands": bands,
+        "sources": PRIORS,
+        "fourier": {"order": 0},
+        "model": {"ideal": True},
+        "run": QUICK,
+    } | more
 
 
 def lay_out(path, **kinds):

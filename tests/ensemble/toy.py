@@ -32,7 +32,7 @@ class ToySampler:
         self.shapes = {name: variable.shape for name, variable in variables(self.problem).items()}
         self.edges = np.cumsum([0, *(int(np.prod(shape)) for shape in self.shapes.values())])
 
-    def start(self, seed, chain):
+    def start(self, seed, chain, settled):
         position = np.full(self.edges[-1], self.distance * (1 + chain))
         return {"key": np.array([seed, chain, 0]), "position": position, "tunings": np.array(0)}
 

@@ -18,6 +18,9 @@ image = "B.fits"
 error = "1 mJy/beam"
 fwhm = "4 pix"
 
+[model]
+ideal = true
+
 [sources]
 min_flux = "4 mJy"
 slope = 2.5
