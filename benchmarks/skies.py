@@ -11,7 +11,7 @@ def config(seed, bands=1, arcmin=10, noise=1, order=0, paper=True):
     if bands == 3:
         mock["cluster"] = {"preset": "RX J1347.5-1145"}
     if not paper:
-        return {"mock": mock}
+        return {"mock": mock, "model": {"ideal": True}}
     colors = {"colors": PAPER_COLORS, "color_correlation": 0} if bands == 3 else {}
     fourier = {"order": order} | ({"rms": "8 mJy/beam", "index": -2.6} if order else {})
     return {"mock": mock, "sources": PAPER | colors, "fourier": fourier, "model": {"ideal": True}}

@@ -19,6 +19,7 @@ MAX_CASES, MAX_MEMBERS = 2_000, 100_000
 MAX_NAME = 200  # bytes, which leaves room in a file's name
 FIELD = "field"  # the axis that [fields] makes
 BASELINE = "baseline"  # an injection's fit of the untouched maps
+NEGATIVE, NEGATED = "negative", -1  # and that of the negated maps: its name, and its number as a realization
 _SECTIONS = (*Settings.model_fields, "inject")
 _FIELD_KEYS = ("maps", "center", "size")
 
@@ -38,7 +39,7 @@ class Case:
     def realizations(self) -> list[int | None]:
         """None stands for the real maps."""
         if self.inject:
-            return [None, *range(self.inject.realizations)]
+            return [None, *[NEGATED] * self.inject.negates, *range(self.inject.realizations)]
         return list(range(self.settings.mock.realizations)) if self.settings.mock else [None]
 
 
@@ -74,7 +75,7 @@ def expand(mapping: Mapping[str, Any], folder: Path) -> list[Member]:
         if len(members) > MAX_MEMBERS:
             raise InputError(f"the campaign is over the limit of {MAX_MEMBERS:,} members")
     _check_names(members)
-    return sorted(members, key=lambda member: -1 if member.realization is None else member.realization)
+    return sorted(members, key=lambda member: -2 if member.realization is None else member.realization)
 
 
 def overridden(mapping: Mapping[str, Any], overrides: Iterable[str]) -> dict[str, Any]:
@@ -219,7 +220,7 @@ def _word(text: str) -> str:
 
 def _member_name(case: Case, realization: int | None) -> str:
     last = f"{realization:03}" if realization is not None else BASELINE if case.inject else ""
-    return "_".join(filter(None, [case.name, last])) or "run"
+    return "_".join(filter(None, [case.name, NEGATIVE if realization == NEGATED else last])) or "run"
 
 
 def _check_names(members: Sequence[Member]) -> None:

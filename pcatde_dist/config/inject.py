@@ -19,6 +19,8 @@ class InjectSettings(Section):
     colors: dict[str, Annotated[Number, Field(ge=1e-6, le=1e6)]] = Field(default_factory=dict)
     amplitudes: dict[str, Amplitude] = Field(default_factory=dict)  # by the label of a fitted template
 
+    negative: bool = True  # whether the negated maps are fitted too
+
     @model_validator(mode="after")
     def _check_something_is_added(self) -> Self:
         if self.sources == 0 and not self.amplitudes:
@@ -31,3 +33,7 @@ class InjectSettings(Section):
         if self.sources is not None:
             return self.sources > 0
         return not self.amplitudes or self.flux is not None or bool(self.colors)
+
+    @property
+    def negates(self) -> bool:
+        return self.negative and self.adds_sources

@@ -1,4 +1,4 @@
-"""Galactic cirrus: a Gaussian field with a power-law spectrum, and colder filaments, as modified blackbodies."""
+"""Galactic cirrus: a Gaussian field with a power-law spectrum, and colder filaments, as greybodies."""
 
 from functools import cache
 
@@ -51,7 +51,7 @@ def draw_cirrus(settings: CirrusSettings, survey: list[LoadedBand], streams: Str
 
 
 def _filaments(k: Floats, box: tuple[int, ...], pixel: float, width: float, streams: Streams) -> Floats:
-    """Ridges along the zeros of a smooth field, whose crests are log-normal about 1. Lengths are in arcmin."""
+    """Ridges along the zeros of a smooth field, with crests log-normal about 1. Lengths are in arcmin."""
 
     def smooth(part: str, scale: float) -> Floats:
         modes = np.fft.rfft2(streams(part).normal(size=box)) * np.exp(-2 * (np.pi * k * scale) ** 2)

@@ -60,6 +60,13 @@ class Injector:
         settings = self.settings.model_copy(update={"templates": (*self.settings.templates, *added)})
         return add_signals(settings, self._survey, catalog, maps=list(glow.values())), truths
 
+    def negated(self) -> Settings:
+        """Of the maps times -1, with no known sources. Whatever a fit finds there is false."""
+        images = [-2 * each.band.image for each in self._survey]
+        return add_signals(
+            self.settings.model_copy(update={"known": None}), self._survey, maps=images
+        ).settings
+
     def _sources(self, rng: np.random.Generator) -> Catalog:
         """Anywhere on the reference band's usable pixels."""
         band = self._survey[0].band

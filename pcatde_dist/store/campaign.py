@@ -28,7 +28,7 @@ class Entry(NamedTuple):
     name: str
     case: str
     labels: dict[str, str]  # by axis
-    kind: Literal["real", "mock", "injected"]
+    kind: Literal["real", "mock", "injected", "negative"]
     realization: int | None
     digest: str  # of its settings and files
 
@@ -59,8 +59,10 @@ class CampaignFolder:
     def manifest(self) -> Manifest:
         if (record := self._read_json(MANIFEST)) is None:
             raise InputError(f"there is no campaign at {self.location}; `pcatde report` takes a single run")
-        if record.get("format") == 1:  # it knew only the ideal model
+        if record.get("format") == 1:  # it knew only the ideal model, and no negated maps
             record["config"]["model"] = {"ideal": True}
+            if "inject" in record["config"]:
+                record["config"]["inject"]["negative"] = False
         elif record.get("format") != FORMAT:
             raise InputError(f"{self.location} comes from another version of pcatde-dist")
         return Manifest(record["config"], record["folder"], [Entry(**each) for each in record["members"]])

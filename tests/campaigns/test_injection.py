@@ -3,6 +3,7 @@ import pytest
 
 import pcatde_dist
 from pcatde_dist import InputError
+from pcatde_dist.analysis.pooling.purity import completeness_columns, purity_columns
 from pcatde_dist.config.inject import InjectSettings
 from pcatde_dist.config.load import load_settings, validate
 from pcatde_dist.inputs.build import build_problem
@@ -58,10 +59,28 @@ def test_faults_are_named(config, recipe, message):
 def test_inject_runs_a_baseline_and_writes_its_report(config, tmp_path, toy_cluster):
     overrides = ["inject.realizations=1", "inject.sources=3", "inject.amplitudes.sz_PSW=0.1 MJy/sr"]
     summary, pooled = pcatde_dist.inject(config, tmp_path / "c", overrides, quiet=True)
-    assert summary.exit_status == 0 and toy_cluster == ["baseline", "000"]
+    assert summary.exit_status == 0 and toy_cluster == ["baseline", "negative", "000"]
     assert list(pooled.amplitudes["template"]) == ["injected_sz_PSW"]
     assert pooled.amplitudes["true"][0] == pytest.approx(0.1) and pooled.sources["n_true"].sum() == 3
+    assert {"purity", "purity_err", "row_completeness", "row_completeness_err"} < set(pooled.sources.colnames)
     assert "Injected sources" in (tmp_path / "c/report.html").read_text()
+
+
+def test_the_negative_member_fits_the_maps_times_minus_one(config):
+    before, after = (
+        build_problem(each).problem for each in (load_settings(config), injector(config).negated())
+    )
+    np.testing.assert_allclose(after.bands[0].image, -before.bands[0].image)
+    assert differences(before, after) == ["bands.PSW.image"]
+
+
+def test_purity_and_completeness_have_their_errors():
+    edges = np.array([1.0, 2, 4, 8])
+    rows, false, purity, error = purity_columns(np.repeat([1.5, 3], [10, 4]), np.full(3, 1.2), edges)
+    assert list(rows) == [10, 4, 0] and list(false) == [3, 0, 0]
+    np.testing.assert_allclose([purity, error], [[0.7, 1, np.nan], [0.2, 0.25, np.nan]])
+    share, error = completeness_columns(np.array([50, 0, 0]), np.array([100, 10, 0]))
+    np.testing.assert_allclose([share, error], [[0.5, 0, np.nan], [0.049, 0.077, np.nan]], atol=1e-3)
 
 
 def test_the_fits_settings_survive_injection(config, tmp_path):

@@ -5,11 +5,12 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
-from astropy.table import Table, vstack
+from astropy.table import Column, Table, vstack
 
 from pcatde_dist.analysis.pooling import amplitudes, sources
 from pcatde_dist.analysis.pooling.member_table import add_labels, member_table
 from pcatde_dist.analysis.pooling.members import Measured, measure
+from pcatde_dist.analysis.pooling.purity import purity_columns
 from pcatde_dist.analysis.pooling.tree import pooled_tree
 from pcatde_dist.analysis.run import Run
 from pcatde_dist.analysis.tables import column
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 FEWEST_DRAWS = 50  # a chain, for an unfinished member to count
 MOST_BINS = 1000
+SIMULATED = ("mock", "injected")
 CONVERGED, UNCONVERGED = "converged", "not converged"
 
 
@@ -55,7 +57,7 @@ class Pooled:
         """The realizations of each case. Real maps are in none, and so are never averaged."""
         cases: dict[str, list[Measured]] = {}
         for member in self.measured.values():
-            if member.entry.kind != "real":
+            if member.entry.kind in SIMULATED:
                 cases.setdefault(member.entry.case, []).append(member)
         return cases
 
@@ -86,7 +88,7 @@ class Pooled:
     @cached_property
     def sources_by_case(self) -> dict[str, Table]:
         return {
-            name: sources.source_table(tallies, self._edges, self._trim)
+            name: sources.source_table(tallies, self._edges, self._trim, self._purity(name))
             for name, own in self.cases.items()
             if (tallies := [member.sources for member in own if member.sources])
         }
@@ -116,7 +118,11 @@ class Pooled:
                 f"failed: {failure}" if failure else "too few draws" if store else "waiting"
             )
             return
-        run, known, tally = Run(store), None if entry.kind == "real" else self.folder.known(entry.name), None
+        run, known, tally = (
+            Run(store),
+            self.folder.known(entry.name) if entry.kind in SIMULATED else None,
+            None,
+        )
         if known and entry.kind == "mock":
             tally = sources.tally_mock(run, known.catalog, self._edges)
         elif known and len(known.catalog.x):
@@ -128,9 +134,17 @@ class Pooled:
 
     def _baseline_draws(self, case: str) -> list[Catalog]:
         """The manifest lists every baseline first."""
-        names = [name for name, m in self.measured.items() if (m.entry.case, m.entry.kind) == (case, "real")]
-        store = self.folder.store(names[0]) if names else None
-        return Run(store).draws(sources.SCORED_DRAWS) if store else []
+        return run.draws(sources.SCORED_DRAWS) if (run := self._only(case, "real")) else []
+
+    def _purity(self, case: str) -> list[Column]:
+        real, negative = self._only(case, "real"), self._only(case, "negative")
+        if not (real and negative):
+            return []
+        return purity_columns(sources.row_fluxes(real), sources.row_fluxes(negative), self._edges)
+
+    def _only(self, case: str, kind: str) -> Run | None:
+        names = [name for name, m in self.measured.items() if (m.entry.case, m.entry.kind) == (case, kind)]
+        return Run(store) if names and (store := self.folder.store(names[0])) else None
 
 
 def checked_edges(flux_bins: Sequence[float]) -> np.ndarray:

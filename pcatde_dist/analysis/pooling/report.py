@@ -26,7 +26,9 @@ INJECTION_METHOD = (
     "of 2 in flux; by_chance is the same test on the fit with nothing added. A source is false if it "
     "matches neither an injected one nor one in an independent draw of that fit, so an artefact that both "
     "fits find counts as real. Flux boost and coverage are those of the condensed catalogue, and include "
-    "the light of real sources underneath. All realizations share the map's own sky and noise."
+    "the light of real sources underneath. All realizations share the map's own sky and noise. "
+    "Row completeness and purity, with their errors, are of the condensed rows over 0.5 prevalence. Purity "
+    "counts the rows that the negated maps give as false, so it shows noise, but not pieces of a cloud."
 )
 
 
@@ -167,6 +169,9 @@ def _add_sources(page: Page, pooled: Pooled, tables: dict[str, Table], injected:
         shown = table[[column for column in table.colnames if column not in hidden]]
         for column in ("completeness", "false_discovery"):
             cells = zip(table[column], shown.columns.pop(f"{column}_scatter"), strict=True)
+            shown[column] = Column([_with_scatter(*cell) for cell in cells], meta={"numeric": True})
+        for column in {"row_completeness", "purity"} & set(table.colnames):
+            cells = zip(table[column], shown.columns.pop(f"{column}_err"), strict=True)
             shown[column] = Column([_with_scatter(*cell) for cell in cells], meta={"numeric": True})
         formats = SHARES | {"counts_ratio": ".2f", "flux_boost": ".2f", "n_found": ".1f"}
         page.table(shown, "; ".join(filter(None, parts)) + ".", formats)

@@ -9,6 +9,7 @@ from astropy.table import Column, Table
 from pcatde_dist.analysis.condensing import condense_draws
 from pcatde_dist.analysis.counts import number_counts
 from pcatde_dist.analysis.matching import match, select, stack
+from pcatde_dist.analysis.pooling.purity import completeness_columns
 from pcatde_dist.analysis.run import Run
 from pcatde_dist.analysis.scoring import score
 from pcatde_dist.analysis.sky import on_map
@@ -76,7 +77,9 @@ def tally_injection(run: Run, injected: Catalog, baseline: Sequence[Catalog], ed
     return _tally(run, draws, injected, by_bin)
 
 
-def source_table(tallies: Sequence[SourceTally], edges: Floats, trim: bool) -> Table:
+def source_table(
+    tallies: Sequence[SourceTally], edges: Floats, trim: bool, purity: Sequence[Column] = ()
+) -> Table:
     """One row a flux bin. `trim` drops the bins under the flux floor, and the empty ones at either end."""
     unit, injected = tallies[0].unit, "by_chance" in tallies[0].by_bin
     by_bin = {name: np.array([each.by_bin[name] for each in tallies]) for name in tallies[0].by_bin}
@@ -99,6 +102,11 @@ def source_table(tallies: Sequence[SourceTally], edges: Floats, trim: bool) -> T
         table.add_columns(_averaged(by_bin, "dnds_true", density, "True dN/dS"))
     matches = Matches(*map(np.concatenate, zip(*(each.matches for each in tallies), strict=True)))
     table.add_columns(_flux_columns(matches, edges, injected))
+    if injected:
+        is_near = np.abs(np.log10(matches.measured / matches.true)) < INJECTED_DEX
+        table.add_columns(
+            [*completeness_columns(np.histogram(matches.true[is_near], edges)[0], n_true), *purity]
+        )
     if not trim:
         return table
     above_floor = edges[:-1] >= max(each.floor for each in tallies)
@@ -106,10 +114,18 @@ def source_table(tallies: Sequence[SourceTally], edges: Floats, trim: bool) -> T
     return table[used[0] : used[-1] + 1] if len(used) else table[:0]
 
 
+def row_fluxes(run: Run) -> Floats:
+    return as_catalog(_likely_rows(run, run.draws(CONDENSED_DRAWS))).flux[:, 0]
+
+
+def _likely_rows(run: Run, draws: list[Catalog]) -> Table:
+    length = len(draws) // run.store.chains
+    rows = condense_draws(run.problem, [draws[k : k + length] for k in range(0, len(draws), length)])
+    return rows[(rows["prevalence"] > 0.5) & on_map(run.problem.bands[0], rows["x"], rows["y"])]
+
+
 def _tally(run: Run, draws: list[Catalog], truth: Catalog, by_bin: dict[str, Floats]) -> SourceTally:
-    problem, length, band = run.problem, len(draws) // run.store.chains, run.problem.bands[0]
-    rows = condense_draws(problem, [draws[k : k + length] for k in range(0, len(draws), length)])
-    rows = rows[(rows["prevalence"] > 0.5) & on_map(band, rows["x"], rows["y"])]
+    problem, band, rows = run.problem, run.problem.bands[0], _likely_rows(run, draws)
     true, found = match(truth, as_catalog(rows), _radius(problem))
     flux = truth.flux[true, 0]
     measured, low, high = (np.asarray(rows[f"flux_{band.name}{end}"])[found] for end in ("", "_lo", "_hi"))

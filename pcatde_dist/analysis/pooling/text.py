@@ -11,6 +11,7 @@ AMPLITUDES = ("template", "true", "bias", "bias_err", "scatter", "sd", "pull_mea
 SOURCES = (
     *("flux_lo", "flux_hi", "n_true", "completeness", "false_discovery"),
     *("counts_ratio", "flux_boost", "coverage", "coverage_above"),
+    *("row_completeness", "row_completeness_err", "purity", "purity_err"),
 )
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from pcatde_dist.api.opening import HeldRun, hold_run, hold_stored_run
-from pcatde_dist.config.campaign import Case, Member
+from pcatde_dist.config.campaign import NEGATED, Case, Member
 from pcatde_dist.config.planes import named_files
 from pcatde_dist.config.run import FIXED_KEYS
 from pcatde_dist.config.settings import Settings
@@ -69,6 +69,8 @@ class Preparer:
         observation = self._observation(member.case)
         if observation is None or member.realization is None:
             return _Inputs(member.case.settings)
+        if isinstance(observation, Injector) and member.realization == NEGATED:
+            return _Inputs(observation.negated())
         if isinstance(observation, Injector):
             mock, amplitudes = observation.realize(member.realization)
             return _Inputs(mock.settings, mock, amplitudes)
@@ -99,12 +101,18 @@ def entries(members: list[Member]) -> list[Entry]:
             name,
             case.name,
             case.labels,
-            "real" if realization is None else "injected" if case.inject else "mock",
+            _kind(case, realization),
             realization,
             digests[case],
         )
         for name, case, realization in members
     ]
+
+
+def _kind(case: Case, realization: int | None) -> Literal["real", "negative", "injected", "mock"]:
+    if realization is None:
+        return "real"
+    return "negative" if realization == NEGATED else "injected" if case.inject else "mock"
 
 
 def _observation(case: Case) -> Injector | list[LoadedBand] | None:

@@ -1,0 +1,135 @@
+"""The fields' moves, and the source moves that the fields make up for, keep the posterior."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from pcatde_dist.diagnostics.mixing import mixing
+from pcatde_dist.model.posterior import log_posterior
+from pcatde_dist.model.problem import Template
+from pcatde_dist.sampler.chain import Sampler
+from pcatde_dist.sampler.fields.moves import FieldMoves
+from pcatde_dist.sampler.registry import MOVES
+from pcatde_dist.sampler.sources.tiling import Tiling
+from pcatde_dist.sampler.update import Turn
+from verification.calibration import blank
+from verification.gaussian_fields import design, draw_maps, strong_fields, with_fields
+from verification.probes import Probe
+from verification.problems import blank_problem, observe, prior_sources
+
+ROUNDING = 0.05  # in a log posterior, from the beams' tables and single precision
+
+
+def observed(problem, sources):
+    problem, rng = with_fields(problem), np.random.default_rng(0)
+    settled = strong_fields(problem)
+    _, images, noisy = draw_maps(problem, settled, rng)
+    seen = observe(noisy, prior_sources(problem, sources, rng), rng, images).bands
+    bands = tuple(replace(band, image=each.image) for band, each in zip(problem.bands, seen, strict=True))
+    return replace(problem, bands=bands), settled
+
+
+@cache
+def typical():
+    problem, settled = observed(replace(blank(), inferred={}), 12)
+    sampler = Sampler(problem)
+    return problem, sampler.advance(sampler.start(0, 0, settled), 10)[0]
+
+
+@pytest.mark.parametrize("move", MOVES)
+def test_a_source_move_weighs_what_it_does_to_the_fields(move):
+    (problem, state), rng, misses, unshifted = typical(), np.random.default_rng(1), [], []
+    probe = Probe(problem, move, beside=())
+    state = probe.completed(state)
+    state["proposal_density"][:] = 1e-6
+    probe.workspace.rebuild(state)
+    assert len(probe.workspace.residual.compensation.layers) >= 3
+    scratches = probe.workspace.derived(Tiling).scratches
+    scratches.put(scratch := scratches.get())
+    tiles = scratch[0][0]
+
+    def by_log_flux(state):
+        return log_posterior(problem, state) + np.log(state["flux"]).sum()
+
+    while len(misses) < 8:
+        before, tiles["log_likelihood_ratio"] = probe.completed(state), np.nan
+        probe.sources.step(state, probe.workspace, rng, Turn(0))
+        accepted = tiles["log_ratio"] - tiles["log_proposal_ratio"] + tiles["log_likelihood_ratio"]
+        if np.isfinite(accepted).any():
+            expected = by_log_flux(before) + np.nansum(accepted)
+            misses.append(by_log_flux(state) - expected)
+            unshifted.append(by_log_flux(state | {"field": before["field"]}) - expected)
+    assert np.abs(misses).max() < ROUNDING < np.abs(unshifted).max()
+
+
+@cache
+def gaussian():
+    """With no sources: the problem, and the exact mean and covariance of the linear terms and the fields."""
+    problem = blank_problem(1, (7, 8))
+    ramp = Template("ramp", {"a": np.indices((7, 8))[1] / 4}, prior_mean=0.5, prior_sd=3.0)
+    problem, settled = observed(replace(problem, templates=(ramp,)), 0)
+    sampler = Sampler(problem)
+    state = sampler.first_state(settled)
+    fields = sampler.workspace.residual.field_maps.fields
+    (band,) = fields.problem.bands
+    matrix = np.column_stack([np.ones(band.usable.sum()), ramp.images["a"][band.usable], design(fields)])
+    variance, mean = np.append([4, 9], fields.sd**2), np.append([0, 0.5], 0 * fields.sd)
+    gain = np.linalg.solve(
+        (matrix * variance) @ matrix.T + np.diag(band.error[band.usable] ** 2), matrix * variance
+    ).T
+    mean += gain @ (band.image[band.usable] - matrix @ mean)
+    return sampler, state, matrix, variance, mean, gain
+
+
+def scores_after(move, count=500):
+    """After exact draws take one move: the worst z of some means and variances, and how far they went."""
+    (sampler, first, matrix, variance, mean, gain), rng = gaussian(), np.random.default_rng(2)
+    band = sampler.workspace.residual.problem.bands[0]
+    layers = np.eye(len(first["field"])).repeat(first["field"][0].size, 1)
+    probes = np.vstack(
+        [np.eye(2, len(mean)), matrix[::9], np.pad(layers, ((0, 0), (2, 0))), rng.normal(size=(3, len(mean)))]
+    )
+    sd = np.sqrt(
+        np.sum(probes * variance * probes, 1) - np.sum(probes @ gain * ((probes * variance) @ matrix.T), 1)
+    )
+    before, after = [], []
+    for _ in range(count):
+        free = np.sqrt(variance) * rng.standard_normal(len(mean))
+        drawn = (
+            mean + free - gain @ (matrix @ free + band.error[band.usable] * rng.standard_normal(len(matrix)))
+        )
+        state = sampler.completed(
+            first | {"linear": drawn[:2], "field": drawn[2:].astype(np.float32).reshape(first["field"].shape)}
+        )
+        sampler.workspace.rebuild(state)
+        getattr(sampler.workspace.derived(FieldMoves), move)(state, rng)
+        kept = sampler.workspace.residual.weighted[0].copy()
+        sampler.workspace.rebuild(state)
+        np.testing.assert_allclose(kept, sampler.workspace.residual.weighted[0], atol=1e-3)
+        before.append(probes @ (drawn - mean) / sd)
+        after.append(probes @ (np.append(state["linear"], state["field"]) - mean) / sd)
+    z = np.append(np.mean(after, 0), (np.mean(np.square(after), 0) - 1) / 2**0.5) * count**0.5
+    return np.abs(z).max(), np.std(np.subtract(after, before), 0).max()
+
+
+@pytest.mark.parametrize("move", ["travel", "level_off", "draw_templates"])
+def test_a_move_of_the_fields_keeps_their_gaussian(move, monkeypatch):
+    z, distance = scores_after(move)
+    assert z < 4 and distance > 0.5
+    # The control takes the layers' prior for half as wide.
+    conditional = gaussian()[0].workspace.derived(FieldMoves).conditional
+    monkeypatch.setattr(conditional, "prior", 4 * conditional.prior)
+    assert scores_after(move, 150)[0] > 4
+
+
+def test_a_chain_keeps_the_prior_of_the_sources_where_the_fields_hide_them():
+    """The fields take up nearly all of each change, and the margin has sweeps of its own."""
+    problem = with_fields(blank_problem(1, (7, 8), noise=300.0, penalty=0.3), cloud_colors=None)
+    settled = strong_fields(problem)
+    sampler = Sampler(problem)
+    _, (values, _) = sampler.advance(sampler.start(0, 0, settled), 500)
+    counts = values["n_sources"][None, 20:].astype(float)
+    error = counts.std() / np.sqrt(mixing(counts).ess)
+    assert abs(counts.mean() - 1 / np.expm1(0.3)) < 4 * error < 1

@@ -1,0 +1,79 @@
+"""The pilot chain finds the noise and the fields that a map was made with."""
+
+import numpy as np
+import pytest
+from scipy.ndimage import gaussian_filter
+
+from pcatde_dist.config.load import load_settings
+from pcatde_dist.diagnostics.settled import describe_settled
+from pcatde_dist.errors import InputError
+from pcatde_dist.inputs.build import build_problem
+from pcatde_dist.mocks.simulate import make_mock
+from pcatde_dist.model.fields.layers import Fields
+from pcatde_dist.model.fields.shapes import FIRST_STRIPE, SMOOTH
+from pcatde_dist.sampler.chain import Sampler
+from pcatde_dist.sampler.fields.pilot import _from_jackknives
+
+FEW = {"min_flux": "30 mJy"}
+
+
+def mock_problem(size="5 arcmin", **recipe):
+    mock = make_mock(load_settings({"mock": {"bands": "PSW", "size": size, "galaxies": FEW} | recipe}))
+    return build_problem(mock.settings).problem, mock.truth
+
+
+def array_problem(image, **keys):
+    band = {"image": image, "unit": "mJy/beam", "fwhm": "3 pix"} | keys
+    return build_problem(load_settings({"bands": [band]})).problem
+
+
+def test_smoothed_noise_does_not_become_sources():
+    problem, truth = mock_problem(correlated_noise={"smooth": 1})
+    sampler = Sampler(problem)
+    settled = sampler.settle(1)
+    assert settled.noise[0, SMOOTH] and "correlated noise" in describe_settled(Fields(problem, settled))[0]
+    _, (_, catalogs) = sampler.advance(sampler.start(1, 0, settled), 30)
+    assert np.mean([np.sum((each.flux > 4) & (each.flux < 20)) for each in catalogs[10:]]) < 5
+    assert len(truth.catalog.x) > 3
+
+
+def test_stripes_are_found_at_their_angle():
+    problem, _ = mock_problem(correlated_noise={"stripes": 0.5, "angle": "30 deg"})
+    settled = Sampler(problem).settle(1)
+    strongest = settled.noise[0, FIRST_STRIPE:].reshape(2, -1).sum(1).argmax()
+    assert np.degrees(settled.stripe_angle[0, strongest]) == pytest.approx(30, abs=4)
+
+
+@pytest.mark.parametrize("stated", [0.1, 5.0])
+def test_errors_that_are_wrong_by_a_factor_do_no_harm(stated):
+    problem = array_problem(np.random.default_rng(0).normal(size=(40, 40)), error=f"{stated} mJy/beam")
+    settled = Sampler(problem).settle(1)
+    assert stated * np.sqrt(settled.white[0]) == pytest.approx(1, abs=0.06) and not settled.noise.any()
+    assert 0.35 < problem.sources.min_flux < 1.2
+
+
+def test_a_cloud_is_stronger_where_it_is_bright():
+    problem, truth = mock_problem("6 arcmin", cirrus={"filaments": 150})
+    fields = Fields(problem, Sampler(problem).settle(1))
+    envelope, cloud = fields.views[0].at_nearest_sites(fields.settled.envelope), truth.components["cirrus"][0]
+    low, high = np.percentile(cloud, [20, 90])
+    assert np.median(envelope[cloud > high]) > 1.5 * np.median(envelope[cloud < low])
+
+
+def test_a_jackknife_map_gives_the_noise():
+    rng = np.random.default_rng(0)
+    noise, other = (
+        3 * gaussian_filter(rng.normal(size=(60, 60)), 0.9) + 0.3 * rng.normal(size=(60, 60)) for _ in "ab"
+    )
+    problem = array_problem(noise, jackknife=other, error="1 mJy/beam")
+    settled = _from_jackknives(problem, rng)
+    assert not problem.fields.correlated and settled.white[0] == pytest.approx(0.09, rel=0.15)
+    assert settled.noise[0, SMOOTH] == pytest.approx(9, rel=0.2)
+    with pytest.raises(InputError, match="must be noise alone"):
+        array_problem(noise, jackknife=np.zeros((60, 60)))
+
+
+def test_a_map_with_no_noise_keeps_its_stated_errors():
+    y, x = np.indices((24, 24))
+    problem = array_problem(50 * 2 ** (-4 * ((x - 11) ** 2 + (y - 12) ** 2) / 9) + 1, error="1 mJy/beam")
+    assert not problem.fields.rescaled and problem.sources.min_flux > 0.8
