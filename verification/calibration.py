@@ -1,6 +1,6 @@
 """Simulation-based calibration: every hyperparameter is inferred, on skies drawn from the prior.
 
-usage: python -m verification.calibration [PROBLEMS] [--octaves]
+usage: python -m verification.calibration [PROBLEMS] [--octaves] [--fields]
 
 If the sampler is exact, the truth's rank among posterior draws is uniform for every quantity.
 """
@@ -9,6 +9,7 @@ import argparse
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import stats
@@ -20,6 +21,7 @@ from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import KnownSources
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.diffuse import update as diffuse
+from verification.gaussian_fields import draw_maps, strong_fields, with_fields
 from verification.integration import linear_model
 from verification.problems import blank_problem, observe, prior_sources, with_colors
 
@@ -63,7 +65,7 @@ def draw_counts(prior, rng):
     return slopes, scale * heights, flux
 
 
-def draw_sky(problem, rng):
+def draw_sky(problem, rng, settled=None):
     """The observed problem, and the truth under the store's names."""
     prior, known, fourier = problem.sources, problem.known, problem.fourier
     slopes, counts, flux = draw_counts(prior, rng)
@@ -92,14 +94,21 @@ def draw_sky(problem, rng):
     extra = [np.zeros(band.image.shape) for band in problem.bands]
     for image, band, level in zip(extra, problem.bands, levels, strict=False):
         image[band.usable] = level
-    noisy = tuple(replace(band, error=band.error * s) for band, s in zip(problem.bands, scales, strict=True))
+    background, white = values[:3], problem
+    if settled:
+        _, images, white = draw_maps(problem, settled, rng)
+        extra = [image + more for image, more in zip(images, extra, strict=True)]
+        background = background + [
+            image[band.usable].mean() for image, band in zip(images, white.bands, strict=True)
+        ]
+    noisy = tuple(replace(band, error=band.error * s) for band, s in zip(white.bands, scales, strict=True))
     seen = observe(replace(problem, bands=noisy), catalog, rng, extra).bands
     bands = tuple(replace(band, image=other.image) for band, other in zip(problem.bands, seen, strict=True))
     return replace(problem, bands=bands), {
         "n_sources": len(counted),
         "total_flux": counted.sum(0),
         "brightest_flux": fluxes[:, 0].max(),
-        "background": values[:3],
+        "background": background,
         "template_amplitude": values[3],
         "counts": counts / problem.domain.area,
         "slope": slopes,
@@ -117,10 +126,10 @@ def draw_sky(problem, rng):
     }
 
 
-def independent_draws(problem, names, seed, doublings):
+def independent_draws(problem, names, seed, doublings, settled):
     """KEPT draws of each quantity. The chain is doubled while it mixes slowly, and its start dropped."""
     sampler = Sampler(problem)
-    state, parts = sampler.start(seed, 0), []
+    state, parts = sampler.start(seed, 0, settled), []
     for doubling in range(doublings + 1):
         state, (values, catalogs) = sampler.advance(state, SHORTEST << max(doubling - 1, 0))
         values["brightest_flux"] = np.array([catalog.flux[:, 0].max() for catalog in catalogs])
@@ -131,12 +140,14 @@ def independent_draws(problem, names, seed, doublings):
     return draws[:: len(draws) // KEPT]
 
 
-def ranks(seed, assume=lambda problem: problem, doublings=3):
+def ranks(seed, assume=lambda problem: problem, doublings=3, fields=False):
     """Of the truth among the draws, with ties broken at random. `assume` may give the fit another prior."""
     rng = np.random.default_rng(seed)
-    problem, truth = draw_sky(blank(), rng)
+    problem = with_fields(blank()) if fields else blank()
+    settled = strong_fields(problem) if fields else None
+    problem, truth = draw_sky(problem, rng, settled)
     with threadpool_limits(1):
-        draws = independent_draws(assume(problem), truth, seed, doublings)
+        draws = independent_draws(assume(problem), truth, seed, doublings, settled)
     labelled = {
         f"{name}[{n}]": value for name, true in truth.items() for n, value in enumerate(np.ravel(true))
     }
@@ -164,9 +175,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("problems", type=int, nargs="?", default=500)
     parser.add_argument("--octaves", action="store_true", help="move the diffuse field as on a large map")
+    parser.add_argument("--fields", action="store_true", help="add every Gaussian field, at given strengths")
     given = parser.parse_args()
     with ProcessPoolExecutor(initializer=use_octaves if given.octaves else None) as pool:
-        rows = list(pool.map(ranks, range(given.problems), chunksize=5))
+        rows = list(pool.map(partial(ranks, fields=given.fields), range(given.problems), chunksize=5))
     found = p_values(rows, KEPT + 1)
     for name, p in found.items():
         print(f"{name:24} p = {p:.4f}  {np.bincount([row[name] for row in rows], minlength=KEPT + 1)}")

@@ -10,6 +10,11 @@ def test_the_truth_ranks_uniformly_among_the_draws():
     assert is_uniform(found), found
 
 
+def test_it_does_with_the_gaussian_fields():
+    found = p_values([ranks(seed, doublings=0, fields=True) for seed in range(1000, 1032)], bins=4)
+    assert is_uniform(found), found
+
+
 def test_it_does_not_under_the_wrong_prior():
     def crowded(problem):
         return replace(problem, sources=replace(problem.sources, penalty=3.0))

@@ -37,13 +37,10 @@ def mask_outside(band: Band, domain: Domain, reference: Band) -> Band:
 def expected_sources(problem: Problem) -> float:
     """A rough count, from the flux and the variance that the reference map leaves room for."""
     band, prior = problem.bands[0], problem.sources
-    if (
-        problem.fields
-    ):  # they take what is not a clear source, and sources at the floor are a beam or two apart
+    if problem.fields:  # they take all that is not a fairly clear source
         over_noise = prior.knots[0] / problem.flux_noise[0]
-        return float(
-            SOURCES_A_BEAM * problem.domain.area / band.beam.fwhm**2 / max(over_noise, over_noise**2)
-        )
+        beams = problem.domain.area / band.beam.fwhm**2
+        return float(SOURCES_A_BEAM * beams * over_noise ** (1 - max(prior.slope, 2)))
     values, beam = band.image[band.usable], band.beam
     if problem.fourier:  # the diffuse field takes the large scales
         side = int(max(2 * min(band.image.shape) / problem.fourier.order, 5 * beam.fwhm)) | 1

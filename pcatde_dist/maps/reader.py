@@ -130,12 +130,13 @@ class BandReader:
         values = self._values(layer, grid) * calibration.factor(unit, layer.label)
         self._drop(image, ~np.isfinite(values), "blank in the jackknife map")
         self._require(image, f"shares no pixel with {self.key}.jackknife")
-        if layer.label == self.image.label or not np.ptp(values[np.isfinite(image)]) > 0:
+        usable = np.isfinite(image)
+        if np.allclose(values[usable], image[usable], atol=0) or not np.ptp(values[usable]) > 0:
             raise InputError(
                 f"{self.key}.jackknife: it must be noise alone: half the difference of two half-maps"
             )
         self.notes.append(f"noise: as in {layer.label}")
-        return np.where(np.isfinite(image), values, 0.0)
+        return np.where(usable, values, 0.0)
 
     def _transfer(self, grid: Grid) -> Transfer | None:
         if self.settings.transfer is None:

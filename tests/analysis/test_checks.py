@@ -58,6 +58,7 @@ def test_a_bad_run_gets_each_warning_with_its_place(tmp_path):
     store = make_store(
         tmp_path / "a", plain_problem(), lambda *a: blend_in_dispute(*a) + disc, SKY, draws=60, chi2=3
     )
-    chi2, crowd, disagreement = after_run_warnings(open_store(store))
+    chi2, clustering, *_, crowd, disagreement = after_run_warnings(open_store(store))
+    assert "The sources cluster" in clustering
     assert chi2.startswith("PSW: chi2 is 3.00") and "disagree" in disagreement
     assert "RA 149.9450, Dec +60.0208, pixel (40, 32)" in crowd

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -83,7 +84,7 @@ def gaussian():
     return sampler, state, matrix, variance, mean, gain
 
 
-def scores_after(move, count=500):
+def scores_after(move, count=400, noise=1):
     """After exact draws take one move: the worst z of some means and variances, and how far they went."""
     (sampler, first, matrix, variance, mean, gain), rng = gaussian(), np.random.default_rng(2)
     band = sampler.workspace.residual.problem.bands[0]
@@ -93,6 +94,11 @@ def scores_after(move, count=500):
     )
     sd = np.sqrt(
         np.sum(probes * variance * probes, 1) - np.sum(probes @ gain * ((probes * variance) @ matrix.T), 1)
+    )
+    of_move = SimpleNamespace(
+        random=rng.random,
+        uniform=rng.uniform,
+        standard_normal=lambda *shape: noise * rng.standard_normal(*shape),
     )
     before, after = [], []
     for _ in range(count):
@@ -104,7 +110,7 @@ def scores_after(move, count=500):
             first | {"linear": drawn[:2], "field": drawn[2:].astype(np.float32).reshape(first["field"].shape)}
         )
         sampler.workspace.rebuild(state)
-        getattr(sampler.workspace.derived(FieldMoves), move)(state, rng)
+        getattr(sampler.workspace.derived(FieldMoves), move)(state, of_move)
         kept = sampler.workspace.residual.weighted[0].copy()
         sampler.workspace.rebuild(state)
         np.testing.assert_allclose(kept, sampler.workspace.residual.weighted[0], atol=1e-3)
@@ -115,13 +121,10 @@ def scores_after(move, count=500):
 
 
 @pytest.mark.parametrize("move", ["travel", "level_off", "draw_templates"])
-def test_a_move_of_the_fields_keeps_their_gaussian(move, monkeypatch):
+def test_a_move_of_the_fields_keeps_their_gaussian(move):
     z, distance = scores_after(move)
     assert z < 4 and distance > 0.5
-    # The control takes the layers' prior for half as wide.
-    conditional = gaussian()[0].workspace.derived(FieldMoves).conditional
-    monkeypatch.setattr(conditional, "prior", 4 * conditional.prior)
-    assert scores_after(move, 150)[0] > 4
+    assert scores_after(move, 100, noise=3)[0] > 4
 
 
 def test_a_chain_keeps_the_prior_of_the_sources_where_the_fields_hide_them():

@@ -62,7 +62,9 @@ def test_a_filter_does_the_same_to_sources_to_the_fields_and_to_the_series():
     np.testing.assert_allclose(
         render_points(problem.bands[0], source.x, source.y, 100 * one), expected, atol=0.05
     )
-    np.testing.assert_allclose(Renderer(problem)(source)[0], expected, atol=0.06)
+    np.testing.assert_allclose(
+        Renderer(with_first_band(problem, image=expected))(source)[0], expected, atol=0.06
+    )
 
     problem = with_fields(problem, cloud_colors=None)
     fields = Fields(problem, strong_fields(problem))

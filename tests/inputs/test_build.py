@@ -37,7 +37,7 @@ def test_the_default_order_keeps_its_resolution_on_wider_maps():
     def order(side):
         band = array_band(shape=(side, side))
         cirrus = band["image"] + np.linspace(0, 1e4, side)
-        return prepare(band | {"image": cirrus}).problem.fourier.order
+        return prepare(band | {"image": cirrus}, model={"ideal": True}).problem.fourier.order
 
     assert [order(side) for side in (60, 100, 200, 600)] == [10, 15, 30, 90]
 
@@ -74,7 +74,7 @@ def test_defaults_are_printed_and_stored_and_rebuild_the_same_problem(tmp_path):
     assert first.problem.sources.penalty == 0
     assert 1 < first.problem.sources.min_flux / first.problem.bands[0].flux_noise < 4
     np.testing.assert_allclose(np.exp(first.problem.sources.color_mean), [0.76, 0.40])
-    np.testing.assert_allclose(first.problem.fourier.colors, [1, 0.94, 1.03])
+    np.testing.assert_allclose(first.problem.fields.cloud_colors, [1, 0.94, 1.03])
     assert any(f"min_flux = {first.problem.sources.min_flux:g} mJy" in note for note in first.notes)
 
     second = build_problem(Settings.model_validate(json.loads(first.settings.model_dump_json())))
@@ -86,11 +86,17 @@ def test_defaults_are_printed_and_stored_and_rebuild_the_same_problem(tmp_path):
         np.testing.assert_array_equal(before.image, after.image)
 
 
-def test_defaults_scale_with_the_map():
+@pytest.mark.parametrize("ideal", [True, False])
+def test_defaults_scale_with_the_map(ideal):
     image, error = sky()
-    faint, bright = (prepare(array_band(image=image * f, error=error * f)).problem for f in (1, 1000))
+    faint, bright = (
+        prepare(array_band(image=image * f, error=error * f), model={"ideal": ideal}).problem
+        for f in (1, 1000)
+    )
     assert bright.sources.min_flux == pytest.approx(1000 * faint.sources.min_flux)
-    assert bright.fourier.rms == pytest.approx(1000 * faint.fourier.rms)
+    assert bright.flux_noise == pytest.approx(1000 * faint.flux_noise)
+    if ideal:
+        assert bright.fourier.rms == pytest.approx(1000 * faint.fourier.rms)
 
 
 @pytest.mark.parametrize(

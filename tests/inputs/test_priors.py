@@ -10,7 +10,7 @@ BANDS = [array_band(name) for name in "ABC"]
 
 
 def test_all_that_is_left_out_is_inferred():
-    problem = prepare(*BANDS).problem
+    problem = prepare(*BANDS, model={"ideal": True}).problem
     both, whole = (
         ("B", "C"),
         dict.fromkeys(("slope", "color_correlation", "fourier_rms", "fourier_index"), ()),
@@ -19,6 +19,17 @@ def test_all_that_is_left_out_is_inferred():
     assert problem.sources.confusion_flux is None and problem.sources.breaks
     assert {"counts", *problem.inferred} < set(variables(problem))
     assert variables(problem)["color_correlation"].labels["color_pair"] == ["B_C"]
+
+
+def test_each_gaussian_field_has_its_switch():
+    fields = (problem := prepare(*BANDS).problem).fields
+    assert fields.faint and fields.cloud_colors is not None and not problem.fourier
+    assert fields.correlated == fields.rescaled == ("A", "B", "C")
+    bands = BANDS[0] | {"correlated_noise": False}, BANDS[1] | {"infer_error_scale": False}, BANDS[2]
+    problem = prepare(*bands, sources={"confusion": False}, fourier={"order": 3}).problem
+    assert not problem.fields.faint and problem.fields.cloud_colors is None and problem.fourier.order == 3
+    assert (problem.fields.correlated, problem.fields.rescaled) == (("B", "C"), ("A", "C"))
+    assert prepare(*BANDS, fourier={"colors": {"C": 2}}).problem.fields.fixed_colors == ("C",)
 
 
 def test_all_that_is_given_is_fixed():

@@ -66,9 +66,8 @@ class FieldMoves:
             prior, levels = conditional.prior[n], conditional.maps.responses[:, n, 0].real.astype(float)
             precision = prior.sum(dtype=float) + of_background * levels @ levels
             gradient = of_background * levels @ backgrounds - np.sum(prior * state["field"][n], dtype=float)
-            shift = (1 + OVERSHOOT) * gradient / precision + rng.normal(
-                0, ((1 - OVERSHOOT**2) / precision) ** 0.5
-            )
+            noise = rng.standard_normal() * ((1 - OVERSHOOT**2) / precision) ** 0.5
+            shift = (1 + OVERSHOOT) * gradient / precision + noise
             state["field"][n] += shift
             backgrounds -= shift * levels
         residual.follow_fields(state)
