@@ -27,7 +27,7 @@ ORDERS = {0: (0, 15), 1: (0, 5, 8, 15)}  # by cirrus level
 
 def sky(realization, cirrus, size):
     recipe = {"bands": "PSW", "size": size, "noise": "1 mJy/beam", "cirrus": {"level": cirrus}}
-    return make_mock(load_settings({"mock": recipe}), realization)
+    return make_mock(load_settings({"mock": recipe, "model": {"ideal": True}}), realization)
 
 
 def fit(settings, draws=100):

@@ -56,6 +56,9 @@ class Signs(NamedTuple):
             "goes both ways and sources only one, so some of them are probably peaks of the noise.": (
                 troughs.sigmas > 4 and troughs.observed > 1.15
             ),
+            "The sources are spread more evenly than chance allows. They form a carpet over a sunken "
+            "background, as they do when they stand in for noise.": troughs.sigmas < -4
+            and troughs.observed < 0.85,
         }
         return [line for line, holds in found.items() if holds]
 

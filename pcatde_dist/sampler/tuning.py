@@ -16,6 +16,7 @@ SOURCES_A_TILE = 15
 TILE_FWHMS = (4, 12)  # the least and greatest side
 PROPOSALS_A_SOURCE = 11  # in a sweep
 PROPOSALS_A_BEAM = 1.0  # more, for each square FWHM, so that empty sky is searched too
+LEAST_WITH_FIELDS = 4.0  # a square FWHM: the fields' trajectories cost as much as that
 CELL_FWHMS = 2
 
 
@@ -74,4 +75,6 @@ def _tiling(problem: Problem, source_density: Floats) -> State:
     typical = source_density.sum() * _cell_side(problem) ** 2 / problem.domain.area
     side = np.clip(np.sqrt(SOURCES_A_TILE / (typical + 1e-12)), *np.multiply(TILE_FWHMS, fwhm))
     proposals = PROPOSALS_A_SOURCE * source_density + PROPOSALS_A_BEAM / fwhm**2
+    if problem.fields:
+        proposals = np.maximum(proposals, LEAST_WITH_FIELDS / fwhm**2)
     return {"tile_side": np.array(int(np.ceil(side))), "proposal_density": proposals}

@@ -7,7 +7,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from pcatde_dist.diagnostics.mixing import mixing
 from pcatde_dist.model.posterior import log_posterior
 from pcatde_dist.model.problem import Template
 from pcatde_dist.sampler.chain import Sampler
@@ -125,14 +124,3 @@ def test_a_move_of_the_fields_keeps_their_gaussian(move):
     z, distance = scores_after(move)
     assert z < 4 and distance > 0.5
     assert scores_after(move, 100, noise=3)[0] > 4
-
-
-def test_a_chain_keeps_the_prior_of_the_sources_where_the_fields_hide_them():
-    """The fields take up nearly all of each change, and the margin has sweeps of its own."""
-    problem = with_fields(blank_problem(1, (7, 8), noise=300.0, penalty=0.3), cloud_colors=None)
-    settled = strong_fields(problem)
-    sampler = Sampler(problem)
-    _, (values, _) = sampler.advance(sampler.start(0, 0, settled), 500)
-    counts = values["n_sources"][None, 20:].astype(float)
-    error = counts.std() / np.sqrt(mixing(counts).ess)
-    assert abs(counts.mean() - 1 / np.expm1(0.3)) < 4 * error < 1

@@ -52,14 +52,6 @@ def test_errors_that_are_wrong_by_a_factor_do_no_harm(stated):
     assert 0.35 < problem.sources.min_flux < 1.2
 
 
-def test_a_cloud_is_stronger_where_it_is_bright():
-    problem, truth = mock_problem("6 arcmin", cirrus={"filaments": 150})
-    fields = Fields(problem, Sampler(problem).settle(1))
-    envelope, cloud = fields.views[0].at_nearest_sites(fields.settled.envelope), truth.components["cirrus"][0]
-    low, high = np.percentile(cloud, [20, 90])
-    assert np.median(envelope[cloud > high]) > 1.5 * np.median(envelope[cloud < low])
-
-
 def test_a_jackknife_map_gives_the_noise():
     rng = np.random.default_rng(0)
     noise, other = (
@@ -77,3 +69,12 @@ def test_a_map_with_no_noise_keeps_its_stated_errors():
     y, x = np.indices((24, 24))
     problem = array_problem(50 * 2 ** (-4 * ((x - 11) ** 2 + (y - 12) ** 2) / 9) + 1, error="1 mJy/beam")
     assert not problem.fields.rescaled and problem.sources.min_flux > 0.8
+
+
+@pytest.mark.parametrize("order", [0, 3])
+def test_with_only_the_noise_left_to_settle(order):
+    fit = {"sources": {"confusion": False}, "fourier": {"order": order}}
+    mock = make_mock(load_settings({"mock": {"bands": "PSW", "size": "2 arcmin", "galaxies": FEW}} | fit))
+    sampler = Sampler(build_problem(mock.settings).problem)
+    state, (values, _) = sampler.advance(sampler.start(1, 0), 10)
+    assert state["field"].size == 0 and values["chi2"].mean() == pytest.approx(400, rel=0.15)

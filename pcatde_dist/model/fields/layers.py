@@ -17,13 +17,11 @@ from pcatde_dist.model.fields.shapes import BEAM, SMOOTH
 from pcatde_dist.model.fields.views import views_of
 from pcatde_dist.model.problem import Problem
 
-# The white noise is never taken for less than this share of a beam-sized field's peak power. No beam is known
-# well enough to trust a mode only because the noise has no power there.
-LEAST_WHITE = 1e-3
-# Nor at the data's edge for less than this. There a field and the wing of a source beyond look nearly alike.
-LEAST_WHITE_AT_EDGE = 0.1
-
-
+# The white noise is never taken for less than these shares of a beam-sized field's peak power. No beam is
+# known well enough to trust a mode only because the fields have no power there. Under a cloud, what is left
+# in those modes is the map's artefacts, which would become sources.
+LEAST_WHITE = {"noise": 1e-3, "faint": 1e-3, "cloud": 0.02}
+LEAST_WHITE_AT_EDGE = 0.1  # where a field and the wing of a source beyond the data look nearly alike
 FINE_SHARE = 0.1  # of the noise on a source. A cloud's white part that is weaker needs no layer of its own
 
 
@@ -77,14 +75,11 @@ class Fields:
         """With the white noise for its errors."""
         bands = []
         for b, view in enumerate(self.views):
-            power = np.zeros(self.lattice.shape)
+            least = np.zeros(view.band.image.shape)
             for layer in (layer for layer in self.layers if layer.is_fine):
-                power += (layer.sd * layer.factors[b] * (view.beam_area if layer.through_beams else 1)) ** 2
-            least = (
-                np.where(view.at_edge, LEAST_WHITE_AT_EDGE, LEAST_WHITE)
-                * view.pixels_a_site
-                * view.at_nearest_sites(power)
-            )
+                peak = layer.factors[b] * (view.beam_area if layer.through_beams else 1)
+                share = np.where(view.at_edge, LEAST_WHITE_AT_EDGE, LEAST_WHITE[layer.kind])
+                least += share * view.pixels_a_site * (peak * view.at_nearest_sites(layer.sd)) ** 2
             bands.append(replace(view.band, error=np.sqrt(np.maximum(self.measured_variance(b), least))))
         return replace(self.stated, bands=tuple(bands))
 

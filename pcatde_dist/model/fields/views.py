@@ -1,6 +1,8 @@
 """How each band sees the lattice. Nothing here depends on how strong the fields are."""
 
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Hashable
+from functools import cached_property, lru_cache, wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from scipy import fft
@@ -12,6 +14,7 @@ from pcatde_dist.model.beam import FWHM_PER_SIGMA
 from pcatde_dist.model.lattice import Lattice
 from pcatde_dist.model.problem import Problem
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 SPLINE_ORDER = 5
 ON_SITES = 1e-4  # of a site
 HIDING_FWHMS, EDGE_FWHMS = 0.6, 0.7
@@ -21,6 +24,7 @@ NEGLIGIBLE = 1e-7  # of the beam's peak
 class LatticeView:
     def __init__(self, band: Band, lattice: Lattice) -> None:
         self.band, self.lattice = band, lattice
+        self.derived: dict[Any, Any] = {}
         rows, columns = np.indices(band.image.shape, float)
         self.x, self.y = lattice.from_reference(*band.to_reference(columns, rows))
         self._nearest = np.ravel_multi_index(np.rint([self.y, self.x]).astype(int), lattice.shape, "wrap")
@@ -92,6 +96,18 @@ class LatticeView:
         return np.asarray(
             np.exp(np.round(log_error / self.pixels_a_site, 6))
         )  # so that even errors stay even
+
+
+def kept_by_view(build: Function) -> Function:
+    """Caches a function whose first argument is a view, for as long as that view lives."""
+
+    @wraps(build)
+    def cached(view: LatticeView, *others: Hashable) -> Any:
+        if (key := (build, *others)) not in view.derived:
+            view.derived[key] = build(view, *others)
+        return view.derived[key]
+
+    return cast(Function, cached)
 
 
 @lru_cache(3)

@@ -103,7 +103,7 @@ class Conditional:
         return np.asarray(spectra - self._seen[-1] * maps.in_bands(self._covariance_times(gradient)))
 
     def _spread(self, coordinates: Floats) -> Complexes:
-        given = coordinates.view(np.complex64).reshape(len(self.prior), -1) * (1 / self._unitary)
+        given = coordinates.view(np.complex64).reshape(-1, len(self._unitary)) * (1 / self._unitary)
         spectra = mix_modes(self._roots[0], given, False)
         if self._others:
             images = self.maps.images(given)

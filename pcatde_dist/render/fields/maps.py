@@ -1,7 +1,6 @@
 """`Fields.render` and its transpose, for all bands at once and in single precision."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 from scipy import fft
@@ -9,9 +8,10 @@ from scipy import fft
 from pcatde_dist.arrays import Complexes, Floats
 from pcatde_dist.kernels.accelerate import kernel
 from pcatde_dist.model.fields.layers import Fields
+from pcatde_dist.model.fields.views import kept_by_view
 from pcatde_dist.render.fields.pixels import Interpolation
 
-_interpolation = lru_cache(48)(Interpolation)
+_interpolation = kept_by_view(lambda view: Interpolation(view))
 
 
 class FieldMaps:

@@ -15,7 +15,7 @@ from pcatde_dist.model.band import Band
 from pcatde_dist.model.beam import Beam, GaussianBeam
 from pcatde_dist.model.fields.layers import Fields
 from pcatde_dist.model.fields.shapes import finest_view
-from pcatde_dist.model.fields.views import LatticeView
+from pcatde_dist.model.fields.views import LatticeView, kept_by_view
 from pcatde_dist.model.filters import filtered
 from pcatde_dist.render.flat_maps import MAX_BEAMS, Mixing, Plane
 
@@ -41,7 +41,7 @@ class Compensation:
         self._amid_data = coverage >= 0.5 * coverage.max()
         self._colors = np.exp([0, *problem.sources.color_mean])
         self._finest = finest_view(fields.views)
-        self._beams = [_beams_of(view, self._finest) for view in fields.views]
+        self._beams = [_beams_of(view, _unit_gaussian(self._finest, SKY_SHARE)) for view in fields.views]
 
         self._candidates = [n for n, layer in enumerate(fields.layers) if layer.is_fine]
         self._rows = np.array([self._band_rows(b) for b in range(len(problem.bands))])
@@ -162,17 +162,17 @@ class Compensation:
         return kept
 
 
-@lru_cache(64)
+@kept_by_view
 def _unit_gaussian(view: LatticeView, share: float) -> GaussianBeam:
     """On the lattice, with a sum of 1 and that share of the beam's covariance."""
     shape = GaussianBeam(share * view.core)
     return GaussianBeam(shape.covariance, 1 / shape.integral)
 
 
-@lru_cache(64)
-def _beams_of(view: LatticeView, finest: LatticeView) -> tuple[Beam, ...]:
+@kept_by_view
+def _beams_of(view: LatticeView, off_sky: GaussianBeam) -> tuple[Beam, ...]:
     band, to_pixels = view.band, np.linalg.inv(view.stretch)
-    smoothing = GaussianBeam(to_pixels @ _unit_gaussian(finest, SKY_SHARE).covariance @ to_pixels.T)
+    smoothing = GaussianBeam(to_pixels @ off_sky.covariance @ to_pixels.T)
     of_noise = GaussianBeam(band.beam.core, _unit_gaussian(view, 1.0).peak)
     return band.point_response, filtered(band.beam, band.transfer, smoothing), of_noise
 

@@ -3,14 +3,12 @@
 The log of its variance is a power of the map's brightness, which follows a ridge closely, and a smooth rest.
 """
 
-from functools import lru_cache
-
 import numpy as np
 from scipy.ndimage import distance_transform_edt, gaussian_filter, grey_opening, median_filter
 
 from pcatde_dist.arrays import Bools, Floats, Ints
 from pcatde_dist.model.fields.layers import Fields
-from pcatde_dist.model.fields.views import LatticeView
+from pcatde_dist.model.fields.views import LatticeView, kept_by_view
 
 BRIGHTNESS_FWHMS, REST_FWHMS = 0.6, 1.7  # standard deviations of the smoothings
 ROUGHNESS_FWHMS = 5  # the side of the first envelope's window
@@ -22,7 +20,7 @@ EVEN = 0.5  # a smaller range in the log of the variance is not worth its cost
 MOST_STEP, MOST_POWER, WIDEST_RANGE = 2.0, 4.0, 300.0
 
 
-@lru_cache(3)
+@kept_by_view
 def first_envelope(view: LatticeView) -> Floats:
     """How much rougher than usual the map is about each site, by a median, which lone sources barely move."""
     fwhm, (blank, nearest) = view.band.beam.fwhm / view.lattice.spacing, _blank_sites(view)
@@ -35,7 +33,7 @@ def first_envelope(view: LatticeView) -> Floats:
     return np.asarray(np.exp(gaussian_filter(np.log(ratio), fwhm / 2, mode="wrap")))
 
 
-@lru_cache(3)
+@kept_by_view
 def _log_brightness(view: LatticeView) -> Floats:
     """Over the faint places. Peaks that are no wider than a source are cut off first."""
     fwhm, (blank, nearest) = view.band.beam.fwhm / view.lattice.spacing, _blank_sites(view)

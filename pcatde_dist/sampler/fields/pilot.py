@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 CLEAR_SWEEPS, DRAWS_A_ROUND = 3, 2
 JACKKNIFE_FITS = 12
 GAIN = 0.7
-FAINT_SLOPE = 1.5  # of the counts under the floor
+FAINT_SLOPE = 2.0  # of the counts under the floor
 
 
 def pilot_round(sampler: "Sampler", seed: int, before: State | None) -> State:

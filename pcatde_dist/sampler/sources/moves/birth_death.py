@@ -8,7 +8,7 @@ picks one of the n sources that the tile then holds. So the ratio is A / (n f g)
 import math
 
 from pcatde_dist.kernels.accelerate import inline
-from pcatde_dist.kernels.lane_math import exp, load, log, store
+from pcatde_dist.kernels.lane_math import exp, load, log, maximum, store
 from pcatde_dist.kernels.lane_random import uniform
 from pcatde_dist.kernels.lanes import Lanes, spread, where
 from pcatde_dist.model.problem import Problem
@@ -29,14 +29,20 @@ def _steep_tail(batch: Batch) -> Lanes:
 
 
 @inline
+def _flat_tail(batch: Batch) -> Lanes:
+    """Flatter where the noise is over the floor, so that newborn fluxes reach a few times the noise."""
+    return 1 / maximum(log(4 * effective_noise(batch) / batch.prior.min_flux), 1 / TAIL)
+
+
+@inline
 def propose(batch: Batch, step: float) -> Proposal:
     tiles, source = batch.tiles, batch.terms[0]
     born = uniform(tiles.stream) < 0.5
     half_width, half_height = load(tiles.half_width), load(tiles.half_height)
     place(source, half_width * (2 * uniform(tiles.stream) - 1), half_height * (2 * uniform(tiles.stream) - 1))
-    steep = _steep_tail(batch)
+    flat, steep = _flat_tail(batch), _steep_tail(batch)
     exponential = -log(uniform(tiles.stream))
-    flux = batch.prior.min_flux * exp(exponential / where(uniform(tiles.stream) < 0.5, TAIL, steep))
+    flux = batch.prior.min_flux * exp(exponential / where(uniform(tiles.stream) < 0.5, flat, steep))
     store(source.flux, flux)
     for b in range(batch.prior.bands - 1):
         store(tiles.data_precision, spread(0.0), b)
@@ -54,8 +60,8 @@ def propose(batch: Batch, step: float) -> Proposal:
     for b in range(batch.prior.bands - 1):
         store(tiles.colors, log(load(source.flux, b + 1) / flux) - batch.scales.colors.mean[b], b)
     excess = log(flux / batch.prior.min_flux)
-    of_flux = 0.5 * (TAIL + steep * exp((TAIL - steep) * excess))
-    log_density = color_proposal.log_density(batch) - TAIL * excess
+    of_flux = 0.5 * (flat + steep * exp((flat - steep) * excess))
+    log_density = color_proposal.log_density(batch) - flat * excess
     more = load(tiles.count) + where(born, 1.0, 0.0)
     log_ratio = log(4 * half_width * half_height / (of_flux * more)) - log_density
     return Proposal(0, 1, born, where(is_known(source), math.nan, log_ratio), 0)
