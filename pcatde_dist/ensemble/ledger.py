@@ -20,9 +20,8 @@ MOST_PENDING_BYTES, MOST_PENDING_STATES = 2**20, 4
 class Ledger:
     def __init__(self, writer: StoreWriter, store: Store, settings: RunSettings) -> None:
         self.writer, self._settings = writer, settings
-        self.states = (
-            store.states() if store.warmup_draws + store.draws else []
-        )  # once the chains have started
+        # Until the chains have started, the checkpoint may hold the pilot's state.
+        self.states = store.states() if store.warmup_draws + store.draws else []
         self._committed_at = time.monotonic()
         self._began = self._committed_at - store.progress.get("seconds", 0)
 

@@ -27,9 +27,8 @@ def describe_cost(problem: Problem, run: RunSettings) -> str:
         sites * (PER_SOURCE + PER_SOURCE_AND_BAND * patches) + PER_COEFFICIENT_AND_BAND * coefficients * bands
     )
     if problem.fields:  # the moves also weigh the fields, and trajectories move them
-        seconds = COMPENSATION_FACTOR * seconds + PER_SITE_AND_PLANE * problem.fields.lattice.size * (
-            bands + 2
-        )
+        of_trajectories = PER_SITE_AND_PLANE * problem.fields.lattice.size * (bands + 2)
+        seconds = COMPENSATION_FACTOR * seconds + of_trajectories
     stored = 4 * (coefficients + (known + blind / run.catalog_every) * (2 + bands))
     burn_in, kept = DRAWS_FOR_INFERRED_COUNTS if "slope" in problem.inferred else TYPICAL_DRAWS
     draws = (burn_in if run.burn_in is None else run.burn_in) + (run.draws or min(kept, run.max_draws))

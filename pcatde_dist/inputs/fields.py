@@ -15,9 +15,9 @@ NO_NOISE = 0.02  # of the stated error: a map that scatters less is a model, and
 
 def field_prior(settings: Settings, loaded: list[LoadedBand], domain: Domain) -> FieldPrior | None:
     if settings.model.ideal:
-        for b in (b for b, band in enumerate(settings.bands) if band.jackknife is not None):
+        if any(band.jackknife is not None for band in settings.bands):
             raise InputError(
-                f"bands.{b}.jackknife: the ideal model has only white noise; remove it, or model.ideal"
+                "bands.jackknife: the ideal model has only white noise; remove it, or model.ideal"
             )
         return None
     bands, given = [each.band for each in loaded], settings.fourier.colors

@@ -28,7 +28,7 @@ def log_posterior(problem: Problem, state: State) -> float:
 
 
 def log_likelihood(problem: Problem, state: State) -> float:
-    """Equations 1 to 4: sources, backgrounds, templates and the diffuse field, in Gaussian noise."""
+    """Equations 1 to 4: sources, backgrounds, templates and the diffuse fields, in white noise."""
     fields = fields_of(problem, state)
     problem = fields.problem if fields else with_optics(problem, state)
     terms, value = LinearTerms(problem), 0.0

@@ -4,6 +4,7 @@
 |---|---|
 | `x`, `y`, `flux`, `identity` | The `Sources` |
 | `linear` | The backgrounds, template amplitudes and Fourier coefficients, as `LinearTerms` lays them out |
+| `field`, `settled.*` | The Gaussian fields of `fields.layers`, and their strengths; not in the ideal model |
 | `mean_count` | The mean number of blind sources above `min_flux` |
 | the rest | The hyperparameters of `stated_values` |
 """

@@ -8,10 +8,13 @@ from scipy import fft
 from pcatde_dist.arrays import Complexes, Floats
 from pcatde_dist.kernels.accelerate import kernel
 from pcatde_dist.model.fields.layers import Fields
-from pcatde_dist.model.fields.views import kept_by_view
+from pcatde_dist.model.fields.views import LatticeView, kept_by_view
 from pcatde_dist.render.fields.pixels import Interpolation
 
-_interpolation = kept_by_view(lambda view: Interpolation(view))
+
+@kept_by_view
+def _interpolation(view: LatticeView) -> Interpolation:
+    return Interpolation(view)
 
 
 class FieldMaps:

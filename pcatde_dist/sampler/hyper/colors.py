@@ -49,8 +49,7 @@ class Colors(Walker):
 
     def record(self, state: State) -> dict[str, Any]:
         root = colors.covariance_root(state["color_log_width"], state["color_partial"])
-        # In the single precision in which the sources were drawn under it.
-        covariance = np.linalg.inv(colors.precision(root).astype(np.float32).astype(float))
+        covariance = root @ root.T
         widths = np.sqrt(covariance.diagonal())
         below = np.tri(len(widths), k=-1, dtype=bool)
         return {

@@ -68,8 +68,7 @@ class Counts(Walker):
 
     def record(self, state: State) -> dict[str, Any]:
         log_knots, slope = self._law.log_knots, state["slope"]
-        # In the single precision in which the sources were drawn under it.
-        log_density = np.float32(counts.log_density(self.problem, slope, float(state["mean_count"])))
+        log_density = counts.log_density(self.problem, slope, float(state["mean_count"]))
         log_counts = log_density + counts.log_height(log_knots, log_knots, slope) - log_knots
         pixels_a_degree = 3600 / (self.problem.bands[0].pixel_size or 3600)
         return {"counts": np.exp(log_counts) * pixels_a_degree**2, "slope": slope}

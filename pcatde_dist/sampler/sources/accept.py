@@ -70,11 +70,8 @@ def accept_or_reject(
         rest, threshold = float(tiles.log_ratio[lane]), float(tiles.log_uniform[lane])
         of_likelihood = 0.0
         for n in range(first_plane, planes):
-            patch, layout, products = (
-                scratch.patches[order[n]],
-                maps.layouts[order[n]],
-                scratch.products[order[n]],
-            )
+            p = order[n]
+            patch, layout, products = scratch.patches[p], maps.layouts[p], scratch.products[p]
             patch.filled = expand(maps, patch, layout, products, lane, count * layout.beams)
             change = log_likelihood_change(maps, patch, layout, products, lane)
             rest, of_likelihood = rest + change, of_likelihood + change

@@ -101,15 +101,13 @@ def _load(
         tiles.half_width[lane], tiles.half_height[lane] = (right - left) / 2, (bottom - top) / 2
         tiles.relative_noise[lane] = relative_noise(domain, left, top, right, bottom)
         tiles.count[lane] = members.size[tile]
+        row, column = (top + bottom - 1) // 2 // cell, (left + right - 1) // 2 // cell
         for p in range(len(maps.layouts)):
             patch, layout = scratch.patches[p], maps.layouts[p]
             anchor(patch, maps.mappings[p], lane, x, y)
             for beam in range(layout.own_beams, layout.beams):
                 for b in range(batch.prior.bands):
-                    weight = weights[
-                        (top + bottom - 1) // 2 // cell, (left + right - 1) // 2 // cell, p, beam, b
-                    ]
-                    patch.mixing[beam * MAX_BANDS + b, lane] = weight
+                    patch.mixing[beam * MAX_BANDS + b, lane] = weights[row, column, p, beam, b]
             if len(maps.weighted_residual) > CACHED_PIXELS:
                 prefetch_tile(maps, patch, layout, lane, block.side / 2)
         i = members.first[tile]

@@ -65,10 +65,8 @@ class Sweeper:
         tables = tables._replace(
             mixing=_held(tables.mixing), domain=workspace.derived(margin_tables), cycle=self._margin_cycle
         )
-        side, untallied = (
-            math.ceil(tuning.TILE_FWHMS[0] * self._problem.bands[0].beam.fwhm),
-            np.zeros((len(MOVES), 2), np.int64),
-        )
+        side = math.ceil(tuning.TILE_FWHMS[0] * self._problem.bands[0].beam.fwhm)
+        untallied = np.zeros((len(MOVES), 2), np.int64)
         return workspace.derived(Tiling).sweep(Sources.of(state), side, tables, rng, untallied)
 
     def tables(self, state: State, workspace: Workspace, cooling: Cooling | None) -> SweepTables:
@@ -83,10 +81,8 @@ class Sweeper:
             scaled["colors"] = prior["colors"]
         weight_scale[:bands], weight_scale[bands:] = band_factors(state).weight, 1
         if cooling:
-            prior, scaled = (
-                self._priors.while_cooling(cooling),
-                scales.while_cooling(scaled, cooling.step_scale),
-            )
+            prior = self._priors.while_cooling(cooling)
+            scaled = scales.while_cooling(scaled, cooling.step_scale)
             weight_scale[:bands] = cooling.error_scale**-2
             if cooling.error_scale > 1:
                 mixing = _held(mixing)
