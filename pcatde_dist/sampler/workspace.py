@@ -1,4 +1,4 @@
-"""A chain's working memory, and the one place that rebuilds what follows from the beams, offsets and noise."""
+"""A chain's working memory, and the one place that rebuilds what follows from the optics and the noise."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
@@ -43,7 +43,7 @@ class Workspace:
         self.residual.recompute(state)
 
     def derived(self, build: Callable[[Residual], Derived]) -> Derived:
-        """`build(residual)`, which is kept for as long as the beams, the offsets and the settled noise are."""
+        """`build(residual)`, which is kept for as long as the optics and the settled noise are."""
         residual, derived = self._tables
         if build not in derived:
             derived[build] = build(residual)

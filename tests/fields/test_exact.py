@@ -35,7 +35,11 @@ def observed(problem, sources):
 def typical():
     problem, settled = observed(replace(blank(), inferred={}), 12)
     sampler = Sampler(problem)
-    return problem, sampler.advance(sampler.start(0, 0, settled), 10)[0]
+    state = sampler.advance(sampler.start(0, 0, settled), 10)[0]
+    # So that every move has something to do: a close pair, and two sources in the margin.
+    more = {"x": [4, 5, -0.8, 11.8], "y": [7, 7.5, 4, 6], "flux": np.outer([9, 4, 6, 6], [1, 0.8, 0.5])}
+    more["identity"] = np.zeros(4, np.int32)
+    return problem, state | {name: np.concatenate([state[name], values]) for name, values in more.items()}
 
 
 @pytest.mark.parametrize("move", MOVES)
@@ -53,7 +57,7 @@ def test_a_source_move_weighs_what_it_does_to_the_fields(move):
     def by_log_flux(state):
         return log_posterior(problem, state) + np.log(state["flux"]).sum()
 
-    while len(misses) < 8:
+    for _ in range(2000):
         before, tiles["log_likelihood_ratio"] = probe.completed(state), np.nan
         probe.sources.step(state, probe.workspace, rng, Turn(0))
         accepted = tiles["log_ratio"] - tiles["log_proposal_ratio"] + tiles["log_likelihood_ratio"]
@@ -61,7 +65,9 @@ def test_a_source_move_weighs_what_it_does_to_the_fields(move):
             expected = by_log_flux(before) + np.nansum(accepted)
             misses.append(by_log_flux(state) - expected)
             unshifted.append(by_log_flux(state | {"field": before["field"]}) - expected)
-    assert np.abs(misses).max() < ROUNDING < np.abs(unshifted).max()
+            if len(misses) >= 8 and np.abs(unshifted).max() > 3 * ROUNDING:
+                break
+    assert len(misses) >= 8 and np.abs(misses).max() < ROUNDING < np.abs(unshifted).max() / 3
 
 
 @cache

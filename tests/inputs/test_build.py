@@ -8,6 +8,7 @@ from pcatde_dist.config.load import load_settings
 from pcatde_dist.config.settings import Settings
 from pcatde_dist.errors import InputError
 from pcatde_dist.inputs.build import build_problem
+from pcatde_dist.store.observed import differences
 from tests.maps.skies import SHAPE, array_band, make_wcs, plane, prepare, sky, write
 
 SHARED = Path(__file__).parents[3] / "shared"
@@ -80,7 +81,7 @@ def test_defaults_are_printed_and_stored_and_rebuild_the_same_problem(tmp_path):
     second = build_problem(Settings.model_validate(json.loads(first.settings.model_dump_json())))
     assert second.settings == first.settings and not any(note.startswith("defaults") for note in second.notes)
     assert second.problem.inferred == first.problem.inferred
-    assert second.problem.fourier.rms == first.problem.fourier.rms
+    assert not differences(first.problem, second.problem)
     np.testing.assert_array_equal(second.problem.domain.mask, first.problem.domain.mask)
     for before, after in zip(first.problem.bands, second.problem.bands, strict=True):
         np.testing.assert_array_equal(before.image, after.image)
