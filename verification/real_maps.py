@@ -1,6 +1,6 @@
-"""Runs the real maps of docs/maps.md, and prints the figures that it quotes.
+"""Runs the real maps of docs/maps.md and docs/fields.md, and prints the figures that they quote.
 
-    python verification/real_maps.py DATA STORES [CHECK...] [--set KEY=VALUE]...
+    python -m verification.real_maps DATA STORES [CHECK...] [--set KEY=VALUE]...
 
 DATA holds betaAnd/, beams/, m2/ and maps/. A check that is run again resumes its store in STORES.
 The exit status is 1 if a figure misses its bound.
@@ -8,8 +8,9 @@ The exit status is 1 if a figure misses its bound.
 
 import argparse
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +21,10 @@ import pcatde_dist
 from pcatde_dist.analysis.matching import select
 from pcatde_dist.analysis.scoring import score
 from pcatde_dist.model.catalog import Catalog
+from verification import real_fields
 
 STAR = "17.4345 35.6203"
-AROUND_STAR = {"region": {"center": STAR, "size": "8 arcmin"}, "fourier": {"order": 5}}
+AROUND_STAR = {"region": {"center": STAR, "size": "8 arcmin"}}
 GAUSSIAN_FIT = {"PSW": 422, "PMW": 207, "PLW": 105}  # mJy
 STELLAR_MODEL = {"PSW": 455}
 
@@ -111,6 +113,11 @@ CHECKS = {
     "star": star,
     "star_whole": star_whole,
     "star_measured_beam": star_measured_beam,
+    "counts": partial(real_fields.counts, lambda data: {"bands": beta_and(data), **AROUND_STAR}),
+    "radio": real_fields.radio,
+    "bolocam_negated": real_fields.bolocam_negated,
+    "cloud_corner": partial(real_fields.cloud, (49.5, 249.5)),
+    "cloud_middle": partial(real_fields.cloud, (149.5, 149.5)),
     "m2": m2,
     "m74": partial(runs, "m74.fits", {}),
     "smap": partial(runs, "smap_test_PSW.fits", {"unit": "Jy/beam"}),
@@ -119,8 +126,8 @@ CHECKS = {
 }
 
 
-def _fit(store: Path, overrides: list[str], config: dict):
-    summary = pcatde_dist.run(config, store, overrides)
+def _fit(stores: Iterator[Path], overrides: list[str], config: dict):
+    summary = pcatde_dist.run(config, store := next(stores), overrides, quiet=True)
     print(summary)
     if not summary.draws:
         sys.exit(f"{store} is still in burn-in")
@@ -135,10 +142,10 @@ def main() -> None:
     parser.add_argument("--set", action="append", default=[], dest="overrides", metavar="KEY=VALUE")
     given = parser.parse_args()
     given.stores.mkdir(parents=True, exist_ok=True)
-    passed = {
-        name: CHECKS[name](given.data, partial(_fit, given.stores / f"{name}.zarr", given.overrides))
-        for name in given.checks or CHECKS
-    }
+    passed = {}
+    for name in given.checks or CHECKS:
+        stores = (given.stores / f"{name}-{n}.zarr" for n in count())
+        passed[name] = CHECKS[name](given.data, partial(_fit, stores, given.overrides))
     for name, ok in passed.items():
         print(f"{name}: {'passed' if ok else 'FAILED'}")
     sys.exit(not all(passed.values()))

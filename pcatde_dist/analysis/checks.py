@@ -32,7 +32,7 @@ def after_run_warnings(store: Store, by_place: bool = True) -> list[str]:
     chains = read_chains(store, most_sources=3e5, most_draws=100 * store.chains)
     return [
         *misfit,
-        *false_source_warnings(store),
+        *(false_source_objections(store) or []),
         *crowd_warnings(problem, [draw for chain in chains for draw in chain]),
         *disagreement_warnings(problem, local_rhat(problem, chains)),
     ]
@@ -78,10 +78,11 @@ def chi2_warnings(problem: Problem, reduced: Floats) -> list[str]:
     return lines
 
 
-def false_source_warnings(store: Store) -> list[str]:
+def false_source_objections(store: Store) -> list[str] | None:
+    """None where the tests cannot be made."""
     problem = store.problem
     if problem.known:  # a list need not lie at random
-        return []
+        return None
     amplitudes = (
         store.array("posterior/template_amplitude")[:].mean((0, 1)) if problem.templates else np.zeros(0)
     )
@@ -89,7 +90,7 @@ def false_source_warnings(store: Store) -> list[str]:
     signs = false_sources.signs_of_false_sources(
         problem.bands[0], draws, render_templates(problem, amplitudes)[0]
     )
-    return signs.objections() if signs else []
+    return signs.objections() if signs else None
 
 
 def crowd_warnings(problem: Problem, draws: Sequence[Catalog]) -> list[str]:

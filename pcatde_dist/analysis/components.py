@@ -10,7 +10,6 @@ from pcatde_dist.analysis.draws import require_draws
 from pcatde_dist.analysis.field_draws import FieldDraws
 from pcatde_dist.arrays import Floats
 from pcatde_dist.config.wcs_header import unpack_tables
-from pcatde_dist.model.fields.layers import Fields
 from pcatde_dist.model.fourier import View
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.render import render_templates
@@ -44,7 +43,7 @@ def model_draws(store: Store, limit: int) -> Iterator[list[Floats]]:
     frame, fourier = problem.bands[0].image.shape, problem.fourier
     bases = [fast_basis(View(band, frame, fourier.order)) for band in problem.bands] if fourier else []
     render_sources = Renderer(problem)
-    draw_fields = FieldDraws(store, Fields(problem, store.settled)) if store.settled else None
+    draw_fields = FieldDraws(store) if store.settled else None
     stored = [name for name in LINEAR_TERMS if name in store.variables]
     for chain in range(store.chains):
         terms = {name: store.array(f"posterior/{name}").oindex[chain, picked] for name in stored}

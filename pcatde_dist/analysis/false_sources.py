@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt, gaussian_filter
+from scipy.ndimage import distance_transform_edt
 from scipy.signal import fftconvolve
 
 from pcatde_dist.arrays import Bools, Floats, Ints
@@ -17,6 +17,7 @@ from pcatde_dist.maps.depth import fullest_part
 from pcatde_dist.model.band import Band
 from pcatde_dist.model.beam import FWHM_PER_SIGMA
 from pcatde_dist.model.catalog import Catalog
+from pcatde_dist.model.images import LocalMean
 from pcatde_dist.model.render import render_points
 
 DRAWS, COPIES, WIDEST = 8, 12, 384
@@ -30,7 +31,6 @@ TROUGHS = 1.0  # the percentile of the map that stands for them
 
 class Evidence(NamedTuple):
     observed: float  # the mean over the draws
-    expected: float  # that of the copies
     sigmas: float  # of one draw
 
 
@@ -80,9 +80,9 @@ def signs_of_false_sources(
     sigmas, ratios = (seen - expected).mean(0) / spread, seen.mean(0) / expected.mean(0)
     scale = int(sigmas[:-2].argmax())
     return Signs(
-        Evidence(float(ratios[scale]), 1.0, float(sigmas[scale])),
-        Evidence(float(seen[:, -2].mean()), 0.0, float(sigmas[-2])),
-        Evidence(float(ratios[-1]), 1.0, float(sigmas[-1])),
+        Evidence(float(ratios[scale]), float(sigmas[scale])),
+        Evidence(float(seen[:, -2].mean()), float(sigmas[-2])),
+        Evidence(float(ratios[-1]), float(sigmas[-1])),
     )
 
 
@@ -106,7 +106,7 @@ class _Draw:
             replace(band, image=image), self._x[near], self._y[near], self._flux[near], WINGS
         )
         self._rest = np.nan_to_num(image) - sources
-        self._norms: dict[float, Floats] = {}
+        self._windows: dict[float, LocalMean] = {}
 
     def measure(self, rng: np.random.Generator) -> Floats | None:
         """The statistics of the draw, and then of each copy."""
@@ -136,13 +136,9 @@ class _Draw:
         return [*variances, float(np.average(structure.ravel()[pixels], weights=weights)), middle - low]
 
     def _smoothed(self, image: Floats, fwhms: float) -> Floats:
-        if fwhms not in self._norms:
-            self._norms[fwhms] = (
-                gaussian_filter(1.0 * self._usable, fwhms * self._fwhm, mode="constant") + 1e-30
-            )
-        return np.asarray(
-            gaussian_filter(image * self._usable, fwhms * self._fwhm, mode="constant") / self._norms[fwhms]
-        )
+        if fwhms not in self._windows:
+            self._windows[fwhms] = LocalMean(self._usable, fwhms * self._fwhm)
+        return self._windows[fwhms](image)
 
     def _band_pass(self, image: Floats, fine: float, coarse: float) -> Floats:
         return self._smoothed(image, fine) - self._smoothed(image, coarse)

@@ -16,12 +16,12 @@ KINDS = ("cloud", "faint", "noise")
 
 
 class FieldDraws:
-    def __init__(self, store: Store, fields: Fields) -> None:
+    def __init__(self, store: Store) -> None:
+        assert store.settled
+        fields = Fields(store.problem, store.settled)
         self._maps, self._rng = FieldMaps(fields), np.random.default_rng(0)
-        self._conditional, self._usable = (
-            Conditional(self._maps),
-            [band.usable for band in store.problem.bands],
-        )
+        self._conditional = Conditional(self._maps)
+        self._usable = [band.usable for band in store.problem.bands]
         self._kinds = np.array([[layer.kind == kind for layer in fields.layers] for kind in KINDS], bool)
         self._sketch = self._maps.in_bands(self._maps.spectra(np.asarray(store.array(f"{GROUP}/field")[...])))
         self._levels = self._means(self._maps.on_pixels(self._sketch))

@@ -53,6 +53,7 @@ class FourierSettings(Section):
     colors: dict[str, Annotated[Number, Field(ge=-1e6, le=1e6)]] = Field(default_factory=dict)
     rms: Level | None = None
     index: Number | None = Field(None, ge=-10, le=10)
+    fineness: Number | None = Field(None, ge=1, le=2)
 
     @property
     def is_series(self) -> bool:

@@ -9,6 +9,7 @@ from pcatde_dist.errors import InputError
 from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.maps.noise import beam_scatter
 from pcatde_dist.model.band import Band
+from pcatde_dist.model.images import cells
 from pcatde_dist.model.problem import FieldPrior
 
 MIN_FLUX_SIGMAS, MIN_FLUX_CONFUSIONS = (2.0, 3.0), 0.3
@@ -92,12 +93,7 @@ def _contrast(band: Band) -> float:
 
 def diffuse_rms(band: Band) -> float:
     """The scatter of the medians of wide cells, which sources barely move."""
-    cells = (
-        cell[np.isfinite(cell)]
-        for strip in np.array_split(band.image, DIFFUSE_CELLS)
-        for cell in np.array_split(strip, DIFFUSE_CELLS, axis=1)
-    )
-    medians = [np.median(cell) for cell in cells if cell.size]
+    medians = [np.median(cell) for cell in cells(band.image, DIFFUSE_CELLS, DIFFUSE_CELLS) if cell.size]
     return max(float(np.std(medians)), 0.1 * float(np.nanmedian(band.error)))
 
 

@@ -14,6 +14,10 @@ NO_NOISE = 0.02  # of the stated error: a map that scatters less is a model, and
 
 
 def field_prior(settings: Settings, loaded: list[LoadedBand], domain: Domain) -> FieldPrior | None:
+    if settings.fourier.fineness and (settings.model.ideal or settings.fourier.is_series):
+        raise InputError(
+            "fourier.fineness: it is the cloud's. The paper's series is as fine as fourier.order"
+        )
     if settings.model.ideal:
         if any(band.jackknife is not None for band in settings.bands):
             raise InputError(
@@ -24,14 +28,10 @@ def field_prior(settings: Settings, loaded: list[LoadedBand], domain: Domain) ->
     scatters = np.array([point_scatter(band) for band in bands])
     stated = np.array([band.flux_noise for band in bands])
     measurable = scatters > NO_NOISE * stated
-    noisy = [
-        each
-        for each, has_noise in zip(loaded, measurable, strict=True)
-        if has_noise and each.band.jackknife is None
-    ]
+    noisy = [each for each, has_noise in zip(loaded, measurable, strict=True) if has_noise]
     colors = [given.get(each.band.name, defaults.diffuse_color(loaded[0], each)) for each in loaded]
     return FieldPrior(
-        Lattice.covering(bands, domain.border),
+        Lattice.covering(bands, domain.border, settings.fourier.fineness or 1.0),
         flux_noise=np.where(measurable, scatters, stated),
         faint=settings.sources.confusion is not False,
         cloud_colors=None if settings.fourier.is_series else np.array(colors, float),

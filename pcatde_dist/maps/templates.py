@@ -20,6 +20,7 @@ from pcatde_dist.maps.transfer import read_transfer
 from pcatde_dist.model.band import Band
 from pcatde_dist.model.beam import Beam
 from pcatde_dist.model.filters import Transfer
+from pcatde_dist.model.images import nearest_outside
 
 _NEGLIGIBLE = 1e-5  # of the beam's peak
 _MOST_SAMPLES = 2_000_000  # a profile has a cusp, so it is sampled finer than the pixels while that is cheap
@@ -115,12 +116,10 @@ def _regrid(layer: Layer, own: Grid, target: Grid) -> Floats:
 
 def _extend(image: Floats) -> Floats:
     """Each gap takes the nearest value, so that the edge of a template does not darken."""
-    from scipy.ndimage import distance_transform_edt
-
     gaps = np.isnan(image)
     if gaps.all() or not gaps.any():
         return image
-    return np.asarray(image[*distance_transform_edt(gaps, return_distances=False, return_indices=True)])
+    return np.asarray(image[nearest_outside(gaps)])
 
 
 def _observe(

@@ -18,13 +18,15 @@ class Lattice:
     shape: tuple[int, int]
     spacing: float  # in reference pixels
     origin: tuple[int, int]  # the column and the row of the reference map's first pixel
+    fineness: float = 1.0  # of its sites and of the cloud's spectrum, over the default
 
     @classmethod
-    def covering(cls, bands: Sequence[Band], border: int) -> "Lattice":
+    def covering(cls, bands: Sequence[Band], border: int, fineness: float = 1.0) -> "Lattice":
         """Every usable pixel, and the domain, which reaches `border` pixels past the reference frame."""
         from scipy.fft import next_fast_len
 
-        finest = min(min(band.reference_minor_fwhm / SITES_A_FWHM, band.reference_pixel) for band in bands)
+        sites = SITES_A_FWHM * fineness
+        finest = min(min(band.reference_minor_fwhm / sites, band.reference_pixel) for band in bands)
         spacing = 1.0 if finest > 0.97 else finest
         reach = border + 1.5 * bands[0].beam.fwhm
         low, high = np.full(2, -reach), np.add(bands[0].image.shape[::-1], reach)
@@ -34,7 +36,7 @@ class Lattice:
             low, high = np.minimum(low, at.min(1) - gap / 2), np.maximum(high, at.max(1) + gap / 2)
         left, top = (math.ceil(-edge / spacing) for edge in low)
         columns, rows = (2 * next_fast_len(math.ceil(side / spacing / 2), real=True) for side in high - low)
-        return cls((int(rows), int(columns)), float(spacing), (left, top))
+        return cls((int(rows), int(columns)), float(spacing), (left, top), fineness)
 
     @property
     def size(self) -> int:

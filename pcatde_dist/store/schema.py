@@ -202,7 +202,7 @@ KNOWN = Record(
 )
 FIELDS = Record(
     FieldPrior,
-    lattice=Record(Lattice, shape=PLAIN, spacing=PLAIN, origin=PLAIN),
+    lattice=Record(Lattice, shape=PLAIN, spacing=PLAIN, origin=PLAIN, fineness=PLAIN),
     flux_noise=Array("band", "1", "A lone source's rough flux error in each band, in the unit of the fluxes"),
     faint=PLAIN,
     cloud_colors=Array("band", "1", "Centre of the prior on the cloud's level in each band"),

@@ -34,7 +34,11 @@ def test_sources_that_lie_at_random_pass():
 
 @pytest.mark.parametrize(
     ("changes", "words"),
-    [({"where": lambda cloud: np.exp(1.5 * cloud)}, ["cluster", "ridges"]), ({"sunken": True}, ["sinks"])],
+    [
+        ({"where": lambda cloud: np.exp(1.5 * cloud)}, ["cluster", "ridges"]),
+        ({"sunken": True}, ["sinks"]),
+        ({"where": lambda cloud: 1.0 * (cloud > -1), "count": 2000}, ["troughs"]),
+    ],
 )
 def test_what_false_sources_disturb_is_named(changes, words):
     assert all(word in objections(0, **changes) for word in words)
@@ -42,3 +46,13 @@ def test_what_false_sources_disturb_is_named(changes, words):
 
 def test_a_few_sources_say_nothing():
     assert objections(0, count=5) is None
+
+
+def test_an_even_carpet_of_sources_is_named():
+    rng = np.random.default_rng(0)
+    y, x = 2.0 * np.indices((35, 35)).reshape(2, -1) + rng.normal(0, 0.3, (2, 35**2))
+    flux = rng.uniform(2, 3, len(x))
+    signs = signs_of_false_sources(
+        replace(BLANK, image=render_points(BLANK, x, y, flux)), [Catalog(x, y, flux[:, None])]
+    )
+    assert any("carpet" in line for line in signs.objections())

@@ -7,8 +7,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.posterior import log_posterior
 from pcatde_dist.model.problem import Template
+from pcatde_dist.model.render import render_sources
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.fields.moves import FieldMoves
 from pcatde_dist.sampler.registry import MOVES
@@ -38,7 +40,9 @@ def typical():
     state = sampler.advance(sampler.start(0, 0, settled), 10)[0]
     # So that every move has something to do: a close pair, and two sources in the margin.
     more = {"x": [4, 5, -0.8, 11.8], "y": [7, 7.5, 4, 6], "flux": np.outer([9, 4, 6, 6], [1, 0.8, 0.5])}
-    more["identity"] = np.zeros(4, np.int32)
+    seen = render_sources(problem, Catalog(*(np.array(values, float) for values in more.values())))
+    bands = (replace(band, image=band.image + image) for band, image in zip(problem.bands, seen, strict=True))
+    problem, more["identity"] = replace(problem, bands=tuple(bands)), np.zeros(4, np.int32)
     return problem, state | {name: np.concatenate([state[name], values]) for name, values in more.items()}
 
 

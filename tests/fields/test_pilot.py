@@ -58,11 +58,21 @@ def test_a_jackknife_map_gives_the_noise():
         3 * gaussian_filter(rng.normal(size=(60, 60)), 0.9) + 0.3 * rng.normal(size=(60, 60)) for _ in "ab"
     )
     problem = array_problem(noise, jackknife=other, error="1 mJy/beam")
-    settled = _from_jackknives(problem, rng)
-    assert not problem.fields.correlated and settled.white[0] == pytest.approx(0.09, rel=0.15)
+    settled = _from_jackknives(problem, np.random.default_rng([1, 0, 1]))
+    assert settled.white[0] == pytest.approx(0.09, rel=0.15)
     assert settled.noise[0, SMOOTH] == pytest.approx(9, rel=0.2)
+    np.testing.assert_equal(*((each.white, each.noise) for each in (Sampler(problem).settle(1), settled)))
     with pytest.raises(InputError, match="must be noise alone"):
         array_problem(noise, jackknife=np.zeros((60, 60)))
+
+
+def test_a_jackknife_map_leaves_what_the_config_pins():
+    rng = np.random.default_rng(0)
+    noise, other = (3 * gaussian_filter(rng.normal(size=(40, 40)), 0.9) for _ in "ab")
+    keys = {"jackknife": other, "error": "2 mJy/beam"}
+    white = _from_jackknives(array_problem(noise, correlated_noise=False, **keys), rng)
+    assert not white.noise.any() and 4 * white.white[0] == pytest.approx(other.var(), rel=0.15)
+    assert _from_jackknives(array_problem(noise, infer_error_scale=False, **keys), rng).white[0] == 1
 
 
 def test_a_map_with_no_noise_keeps_its_stated_errors():

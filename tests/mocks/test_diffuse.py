@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from astropy import units as u
 from astropy.modeling.models import BlackBody
+from scipy.stats import skew
 
 from pcatde_dist.config.load import load_settings
 from pcatde_dist.inputs.build import build_problem
@@ -83,3 +84,12 @@ def test_the_true_amplitude_is_the_one_that_the_fit_measures(templates):
     (template,) = build_problem(made.settings).problem.templates
     assert (template.label, made.truth.cluster.amplitudes) == ("sz_PLW", {"PLW": 3})
     np.testing.assert_allclose(3 * template.images["PLW"], made.truth.components["cluster"][2], atol=1e-6)
+
+
+def test_filaments_are_bright_ridges_and_redder_than_the_rest():
+    even, ridged = (
+        cirrus(1, ["PSW", "PLW"], filaments=crest)[0].truth.components["cirrus"] for crest in (0, 50)
+    )
+    short, long = (more - less for more, less in zip(ridged, even, strict=True))
+    assert 20 < np.percentile(short, 99) < 150 and skew(short.ravel()) > 0.5
+    assert long.mean() / short.mean() > 1.5 * even[1].std() / even[0].std()

@@ -8,7 +8,7 @@ from pcatde_dist.analysis.checks import (
     chi2_warnings,
     crowd_warnings,
     disagreement_warnings,
-    false_source_warnings,
+    false_source_objections,
     reduced_chi2,
 )
 from pcatde_dist.analysis.local import LocalRhat
@@ -69,7 +69,7 @@ def _fit(run: Run) -> Finding:
     reduced = reduced_chi2(run.store)
     misfit = chi2_warnings(run.problem, reduced)
     crowds = crowd_warnings(run.problem, [draw for chain in run.chains for draw in chain])
-    if objections := false_source_warnings(run.store):
+    if objections := false_source_objections(run.store):
         advice = (
             []
             if run.problem.fields
@@ -89,5 +89,7 @@ def _fit(run: Run) -> Finding:
         chi2 += " Sources under the flux floor often add this much; the predictive checks say more."
     if crowds:
         return Finding("warning", "The model fits, except in places.", [chi2, *crowds])
-    tested = [] if run.problem.known else ["Nothing suggests that sources stand in for noise or for a cloud."]
-    return Finding("good", "The model fits.", [chi2, *tested])
+    tested = "Nothing suggests that sources stand in for noise or for a cloud."
+    if objections is None:
+        tested = "The tests for false sources were not made: they need a dozen sources and no known list."
+    return Finding("good", "The model fits.", [chi2, tested])

@@ -31,7 +31,7 @@ class Layer(NamedTuple):
     sd: Floats  # on each site
     power: Floats | None = None  # of each mode; None for a white field
     through_beams: bool = True  # and through the filters
-    is_smooth_noise: bool = False
+    is_smooth_noise: bool = False  # with the beam's own spectrum
 
     @property
     def is_fine(self) -> bool:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pcatde_dist.arrays import Floats
-from pcatde_dist.model.beam import FWHM_PER_SIGMA
+from pcatde_dist.model.beam import FWHM_PER_SIGMA, GaussianBeam
 from pcatde_dist.model.fields.views import LatticeView
 
 # Each has a power of 1 at its peak. `smooth` has the beam's spectrum, as an interferometer's noise or a
@@ -22,7 +22,7 @@ def noise_power(view: LatticeView, shape: int, stripe_angle: Floats) -> Floats:
         return stripe_power(view, float(stripe_angle[direction]), bool(is_long))
     if shape == BEAM:
         return np.asarray(np.abs(view.response / view.beam_area) ** 2)
-    gaussian = np.exp(-2 * np.pi**2 * np.einsum("iyx,ij,jyx->yx", k, beam.core, k))
+    gaussian = GaussianBeam(beam.core).transfer(*k).real
     if shape == SMOOTH:
         return np.asarray(gaussian)
     if NOISE_SHAPES[shape] == "pixel":
@@ -44,7 +44,7 @@ def finest_view(views: list[LatticeView]) -> LatticeView:
 def cloud_nodes(views: list[LatticeView]) -> Floats:
     """Frequencies in cycles a site, about an octave apart. Between them the cloud is a power law."""
     fwhm = FWHM_PER_SIGMA * np.linalg.det(finest_view(views).core) ** 0.25
-    last = FINEST_CLOUD / fwhm
+    last = FINEST_CLOUD * views[0].lattice.fineness / fwhm
     first = min(1 / max(views[0].lattice.shape), last / 2)
     return np.geomspace(first, last, round(np.log2(last / first)) + 1)
 

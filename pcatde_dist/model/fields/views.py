@@ -8,17 +8,19 @@ import numpy as np
 from scipy import fft
 from scipy.ndimage import distance_transform_edt, gaussian_filter, map_coordinates
 
-from pcatde_dist.arrays import Bools, Floats
+from pcatde_dist.arrays import Bools, Floats, Ints
 from pcatde_dist.model.band import Band
 from pcatde_dist.model.beam import FWHM_PER_SIGMA
+from pcatde_dist.model.images import nearest_outside
 from pcatde_dist.model.lattice import Lattice
 from pcatde_dist.model.problem import Problem
+from pcatde_dist.model.render import NEGLIGIBLE
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 SPLINE_ORDER = 5
 ON_SITES = 1e-4  # of a site
+BLANK = 0.3  # of the greatest coverage
 HIDING_FWHMS, EDGE_FWHMS = 0.6, 0.7
-NEGLIGIBLE = 1e-7  # of the beam's peak
 
 
 class LatticeView:
@@ -88,14 +90,23 @@ class LatticeView:
         )
 
     @cached_property
+    def blank(self) -> Bools:
+        """The sites that are far from any data."""
+        return np.asarray(self.coverage < BLANK * self.coverage.max())
+
+    @cached_property
+    def nearest_with_data(self) -> tuple[Ints, ...]:
+        return nearest_outside(self.blank)
+
+    def local_mean(self, image: Floats) -> Floats:
+        """Of the usable pixels about each site, or about the nearest one that has data."""
+        nearest = self.nearest_with_data
+        return np.asarray(self.density(image)[nearest] / self.coverage[nearest] / self.pixels_a_site)
+
+    @cached_property
     def local_error(self) -> Floats:
-        """The stated error about each site, or about the nearest one that has data."""
-        blank = self.coverage < 0.1 * self.coverage.max()
-        nearest = tuple(distance_transform_edt(blank, return_distances=False, return_indices=True))
-        log_error = self.density(np.log(self.band.error))[nearest] / self.coverage[nearest]
-        return np.asarray(
-            np.exp(np.round(log_error / self.pixels_a_site, 6))
-        )  # so that even errors stay even
+        """The stated error. It is rounded, so that even errors stay even."""
+        return np.asarray(np.exp(np.round(self.local_mean(np.log(self.band.error)), 6)))
 
 
 def kept_by_view(build: Function) -> Function:

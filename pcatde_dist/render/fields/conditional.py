@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
 
 from pcatde_dist.arrays import Complexes, Floats
 from pcatde_dist.kernels.accelerate import kernel
@@ -71,17 +72,10 @@ class Conditional:
 
     def solve(self, gradient: Floats, tolerance: float = TOLERANCE) -> Floats:
         """The change to the mean, by conjugate gradients, until the gradient's rms is under `tolerance`."""
-        rest = gradient.copy()
-        coordinates, direction, norm = np.zeros_like(rest), rest.copy(), float(rest @ rest)
-        for _ in range(MOST_ITERATIONS):
-            if norm <= tolerance**2 * rest.size:
-                break
-            force = self.times(direction)
-            length = norm / float(direction @ force)
-            coordinates += length * direction
-            rest -= length * force
-            before, norm = norm, float(rest @ rest)
-            direction = rest + norm / before * direction
+        precision = LinearOperator((gradient.size,) * 2, self.times, dtype=np.float32)
+        coordinates, _ = cg(
+            precision, gradient, rtol=0, atol=tolerance * gradient.size**0.5, maxiter=MOST_ITERATIONS
+        )
         return self.change(coordinates)
 
     def following(self, band_spectra: Complexes) -> Floats:

@@ -14,6 +14,7 @@ from pcatde_dist.arrays import Floats, Ints
 from pcatde_dist.model.linear import LinearTerms, spectrum_of
 from pcatde_dist.model.state import State
 from pcatde_dist.sampler.diffuse.curvature import Curvature, Sums
+from pcatde_dist.sampler.metropolis import overrelaxed
 
 # Added to the diagonal, as a share of it. It is the size of the rounding there, and keeps that from
 # making the overcomplete Fourier terms' matrix indefinite.
@@ -52,11 +53,10 @@ class LinearBlock:
     def step(self, state: State, gradient: Floats, noise: Floats | float, overshoot: float = 0) -> Floats:
         """The change to a draw, with standard normal `noise`; with none, to the ridge solution.
 
-        With an `overshoot` near 1 the draw lies across the mean from the present values (Adler 1981). The
-        sources then never wait for these terms to catch up with them.
+        With an `overshoot`, the sources never wait for these terms to catch up with them.
         """
         gaussian, whitened = self._expand(state, gradient)
-        whitened = (1 + overshoot) * whitened + (1 - overshoot**2) ** 0.5 * noise
+        whitened = overrelaxed(whitened, noise, overshoot)
         change = np.zeros(len(gradient))
         change[self.places] = dtrsv(gaussian.root, whitened, lower=1, trans=1)
         return change

@@ -12,11 +12,11 @@ from pcatde_dist.sampler.diffuse.curvature import band_sums
 from pcatde_dist.sampler.diffuse.octave import Octave
 from pcatde_dist.sampler.diffuse.spectrum import Spectrum
 from pcatde_dist.sampler.diffuse.template_lines import TemplateLines
+from pcatde_dist.sampler.metropolis import OVERSHOOT
 from pcatde_dist.sampler.residual import Residual
 
 COARSE_ORDER = 12  # of the block under the octaves of a higher order
 FEW_TERMS = 500  # of a larger block, only the modes that the data see are drawn after every sweep
-OVERSHOOT = 0.9
 SWEEPS_A_TRAJECTORY = 3
 
 

@@ -4,7 +4,6 @@ Given a field that can mimic it, a template seems far better measured than it is
 """
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 from scipy.sparse.linalg import LinearOperator, cg
 
 from pcatde_dist.arrays import Floats
@@ -12,6 +11,7 @@ from pcatde_dist.model.linear import LinearTerms, spectrum_of
 from pcatde_dist.model.response import band_factors
 from pcatde_dist.model.state import State
 from pcatde_dist.sampler.diffuse.curvature import Curvature, Sums
+from pcatde_dist.sampler.metropolis import gaussian_step
 
 MOST_ITERATIONS = 200
 
@@ -40,8 +40,7 @@ class TemplateLines:
         """The state's terms and the log likelihood's `gradient` change in place."""
         lines, (mean, prior) = self._lines, self._terms.prior(*spectrum_of(state))
         from_data = np.array([self._curvature.times(line, *band_factors(state)) for line in lines])
-        root = cholesky((from_data + prior * lines) @ lines.T)
-        whitened = solve_triangular(root, lines @ (gradient + prior * (mean - state["linear"])), "T")
-        along = solve_triangular(root, whitened + rng.standard_normal(len(lines)))
+        along_lines = lines @ (gradient + prior * (mean - state["linear"]))
+        along = gaussian_step((from_data + prior * lines) @ lines.T, along_lines, rng)
         state["linear"] += along @ lines
         gradient -= along @ from_data

@@ -50,6 +50,8 @@ class Compensation:
         self._kept = self._worthwhile()
         self.layers = [self._candidates[n] for n in self._kept]
         self._amounts = self._least_change(self._kept)
+        # What the layers leave of the data's hold on a source, in each cell.
+        self._left = self._on_typical_source(self._amounts) / self._on_typical_source(self._least_change([]))
 
     def planes(self) -> tuple[list[Plane], Mixing]:
         """The bands and then the layers, and the amplitudes of their beams."""
@@ -74,18 +76,16 @@ class Compensation:
 
     def flux_noise(self) -> Floats:
         """A lone source's flux error in each band, as the moves see it at a typical place."""
-        share = self._on_typical_source(self._amounts) / self._on_typical_source(self._least_change([]))
         alone = np.diagonal(self._information(self._amounts), 0, -2, -1)
         held = np.diagonal(self._precision, 0, -2, -1)[..., : len(self._colors)]
         return np.asarray(
-            np.median(np.minimum(alone, share[..., None] * held)[self._amid_data] + 1e-30, 0) ** -0.5
+            np.median(np.minimum(alone, self._left[..., None] * held)[self._amid_data] + 1e-30, 0) ** -0.5
         )
 
     def weight_factor(self) -> Floats:
         """On the domain's grid: what the layers leave of the data's hold on a source."""
-        share = self._on_typical_source(self._amounts) / self._on_typical_source(self._least_change([]))
         rows, columns = self._fields.problem.domain.mask.shape
-        return np.asarray(share.repeat(self._cell, 0).repeat(self._cell, 1)[:rows, :columns])
+        return np.asarray(self._left.repeat(self._cell, 0).repeat(self._cell, 1)[:rows, :columns])
 
     def signal_shares(self) -> Floats:
         """Each plane's part in what holds a typical source."""

@@ -4,9 +4,9 @@ The log of its variance is a power of the map's brightness, which follows a ridg
 """
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt, gaussian_filter, grey_opening, median_filter
+from scipy.ndimage import gaussian_filter, grey_opening, median_filter
 
-from pcatde_dist.arrays import Bools, Floats, Ints
+from pcatde_dist.arrays import Floats
 from pcatde_dist.model.fields.layers import Fields
 from pcatde_dist.model.fields.views import LatticeView, kept_by_view
 
@@ -23,41 +23,32 @@ MOST_STEP, MOST_POWER, WIDEST_RANGE = 2.0, 4.0, 300.0
 @kept_by_view
 def first_envelope(view: LatticeView) -> Floats:
     """How much rougher than usual the map is about each site, by a median, which lone sources barely move."""
-    fwhm, (blank, nearest) = view.band.beam.fwhm / view.lattice.spacing, _blank_sites(view)
-    level = view.density(view.band.image)[nearest] / view.coverage[nearest]
-    fine = np.abs(level - gaussian_filter(level, fwhm / 3, mode="wrap"))[nearest]
+    fwhm, level = view.band.beam.fwhm / view.lattice.spacing, view.local_mean(view.band.image)
+    fine = np.abs(level - gaussian_filter(level, fwhm / 3, mode="wrap"))[view.nearest_with_data]
     step = max(int(fwhm / 1.5), 1)
     typical = median_filter(fine[::step, ::step], int(ROUGHNESS_FWHMS * fwhm / step) | 1, mode="wrap")
     rough = np.kron(typical, np.ones((step, step)))[: fine.shape[0], : fine.shape[1]]
-    ratio = (rough / (np.median(rough[~blank]) or np.inf)).clip(1, WIDEST_RANGE)
+    ratio = (rough / (np.median(rough[~view.blank]) or np.inf)).clip(1, WIDEST_RANGE)
     return np.asarray(np.exp(gaussian_filter(np.log(ratio), fwhm / 2, mode="wrap")))
 
 
 @kept_by_view
 def _log_brightness(view: LatticeView) -> Floats:
     """Over the faint places. Peaks that are no wider than a source are cut off first."""
-    fwhm, (blank, nearest) = view.band.beam.fwhm / view.lattice.spacing, _blank_sites(view)
-    level = view.density(view.band.image)[nearest] / view.coverage[nearest]
+    fwhm, level = view.band.beam.fwhm / view.lattice.spacing, view.local_mean(view.band.image)
     offsets = np.arange(-int(PEAK_FWHMS * fwhm), int(PEAK_FWHMS * fwhm) + 1)
     disc = np.hypot(offsets, offsets[:, None]) <= PEAK_FWHMS * fwhm
     level = gaussian_filter(
         grey_opening(level, footprint=disc, mode="wrap"), BRIGHTNESS_FWHMS * fwhm, mode="wrap"
     )
-    faint, middle = np.percentile(level[~blank], [5, 50])
+    faint, middle = np.percentile(level[~view.blank], [5, 50])
     return np.asarray(np.log((level - faint).clip(0) + PEDESTAL * (middle - faint) + 1e-30))
-
-
-def _blank_sites(view: LatticeView) -> tuple[Bools, tuple[Ints, ...]]:
-    """Those far from any data, and for every site the nearest that is not."""
-    blank = view.coverage < 0.3 * view.coverage.max()
-    return blank, tuple(distance_transform_edt(blank, return_distances=False, return_indices=True))
 
 
 def stepped(fields: Fields, score: Floats, information: Floats, gain: float) -> Floats:
     """`score` and `information` are each site's, on the log of the variance."""
     view = fields.views[0]
     fwhm = view.band.beam.fwhm / fields.lattice.spacing
-    blank, nearest = _blank_sites(view)
 
     def smooth(image: Floats, fwhms: float) -> Floats:
         return np.asarray(gaussian_filter(image, fwhms * fwhm, mode="wrap"))
@@ -87,7 +78,7 @@ def stepped(fields: Fields, score: Floats, information: Floats, gain: float) -> 
         * _beyond_chance(np.sum(left**2 / held) / (np.sum(information / held) + 1e-30) * window / REST_CHI2)
     )
 
-    target = smooth(np.where(blank, (trend + rest)[nearest], trend + rest), BRIGHTNESS_FWHMS / 2)
+    target = smooth((trend + rest)[view.nearest_with_data], BRIGHTNESS_FWHMS / 2)
     height = present + centered(gain * (centered(target) - centered(present)).clip(-MOST_STEP, MOST_STEP))
     if np.ptp(height) < EVEN:
         height[:] = height.mean()

@@ -3,7 +3,6 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 
 from pcatde_dist.arrays import Floats
 from pcatde_dist.model.linear import spectrum_of
@@ -11,12 +10,12 @@ from pcatde_dist.model.response import band_factors
 from pcatde_dist.model.state import State
 from pcatde_dist.render.fields.conditional import Conditional
 from pcatde_dist.sampler.diffuse.hamiltonian import trajectory
+from pcatde_dist.sampler.metropolis import OVERSHOOT, gaussian_step, overrelaxed
 from pcatde_dist.sampler.residual import Residual
 
 POWER_ITERATIONS = 10
 MOST_STEPS = 6
 LINE_TOLERANCE = 0.01
-OVERSHOOT = 0.9
 FEW_SITES = 3e4  # with more, shorter steps keep the error in the energy, which goes as their eighth power
 
 
@@ -33,7 +32,7 @@ class FieldMoves:
             vector = self.conditional.times(vector / np.linalg.norm(vector))
         return float(np.linalg.norm(vector) ** 0.5)
 
-    def travel(self, state: State, rng: np.random.Generator) -> bool:
+    def travel(self, state: State, rng: np.random.Generator) -> None:
         conditional, scales = self.conditional, band_factors(state).weight.tolist()
         frequency = self.highest_frequency * max(*scales, 1) ** 0.5
         frequency *= max(conditional.prior.size / FEW_SITES, 1) ** (1 / 8)
@@ -49,7 +48,6 @@ class FieldMoves:
         )
         if change is not None:
             self._residual.shift_fields(state, conditional.change(change / frequency))
-        return change is not None
 
     def level_off(self, state: State, rng: np.random.Generator) -> None:
         """Over-relaxes the mean of each compensating layer against the backgrounds, which leaves the maps.
@@ -66,8 +64,8 @@ class FieldMoves:
             prior, levels = conditional.prior[n], conditional.maps.responses[:, n, 0].real.astype(float)
             precision = prior.sum(dtype=float) + of_background * levels @ levels
             gradient = of_background * levels @ backgrounds - np.sum(prior * state["field"][n], dtype=float)
-            noise = rng.standard_normal() * ((1 - OVERSHOOT**2) / precision) ** 0.5
-            shift = (1 + OVERSHOOT) * gradient / precision + noise
+            sd = precision**-0.5
+            shift = sd * overrelaxed(sd * gradient, rng.standard_normal(), OVERSHOOT)
             state["field"][n] += shift
             backgrounds -= shift * levels
         residual.follow_fields(state)
@@ -84,8 +82,7 @@ class FieldMoves:
         for b, (maps, scale) in enumerate(zip(of_bands, band_factors(state).weight, strict=True)):
             precision += scale * (maps * residual.weights[b].ravel()) @ maps.T
             gradient += scale * maps @ residual.weighted[b].ravel()
-        root = cholesky(precision)
-        along = solve_triangular(root, solve_triangular(root, gradient, "T") + rng.standard_normal(few))
+        along = gaussian_step(precision, gradient, rng)
         for b, maps in enumerate(of_bands):
             residual.subtract(b, (along @ maps).reshape(residual.weighted[b].shape))
         state["linear"][:few] += along

@@ -60,7 +60,8 @@ def field_parts(fields: Fields) -> Iterator[Part]:
                 whole = 2 * (power + settled.cloud[-1])
                 yield Part(("cloud_colors", (b,)), each[b] / fields.areas, whole, variance, True, factors)
     for b, view in enumerate(views):
-        for n in range(len(shapes.NOISE_SHAPES) if names[b] in prior.correlated else 0):
+        is_fitted = names[b] in prior.correlated and view.band.jackknife is None
+        for n in range(len(shapes.NOISE_SHAPES) if is_fitted else 0):
             power = shapes.noise_power(view, n, settled.stripe_angle[b])
             yield Part(("noise", (b, n)), each[b], power, view.local_error**2, False)
 
@@ -68,7 +69,7 @@ def field_parts(fields: Fields) -> Iterator[Part]:
 def white_parts(fields: Fields) -> Iterator[WhitePart]:
     squared = fields.settled.envelope**2
     for b, view in enumerate(fields.views):
-        if view.band.name in fields.prior.rescaled:
+        if view.band.name in fields.prior.rescaled and view.band.jackknife is None:
             yield WhitePart(("white", (b,)), b, view.local_error**2, np.nan_to_num(view.band.error**2))
             if fields.settled.rough[b] or squared.max() > UNEVEN * squared.min():
                 yield WhitePart(("rough", (b,)), b, squared, view.at_nearest_sites(squared))
@@ -87,8 +88,10 @@ class Whitened:
         self._near_data = (2 * np.max([view.coverage for view in views], 0)).clip(0, 1)
         self._on_sky = self.spectra * np.array([view.response.ravel().conj() for view in views], np.complex64)
 
-    def by_site(self, part: Part) -> Floats:
-        """The terms of r' C^-1 dC C^-1 r."""
+    def terms(self, part: Part | WhitePart) -> Floats:
+        """Of r' C^-1 dC C^-1 r: one a site, or for white noise one a pixel."""
+        if isinstance(part, WhitePart):
+            return np.asarray(part.by_pixel * self._weighted[part.band] ** 2)
         spectra, amplitude = (
             self._on_sky if part.through_beams else self.spectra,
             np.sqrt(np.ravel(part.power)),
@@ -96,11 +99,6 @@ class Whitened:
         factors = np.array([part.factors] if part.crossed is None else [part.factors, part.crossed])
         images = self._maps.images((factors @ spectra * amplitude).astype(np.complex64))
         return np.asarray(self._near_data * part.variance * images[0] * images[-1])
-
-    def total(self, part: Part | WhitePart) -> float:
-        if isinstance(part, WhitePart):
-            return float(np.sum(part.by_pixel * self._weighted[part.band] ** 2))
-        return float(self.by_site(part).sum())
 
 
 def information(fields: Fields, level: Level, parts: Sequence[Part | WhitePart]) -> Floats:

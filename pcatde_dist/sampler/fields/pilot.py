@@ -92,16 +92,17 @@ def _refit(
 
 def _from_jackknives(problem: Problem, rng: np.random.Generator) -> Settled:
     """The first strengths, with the noise of the bands that have a jackknife map fitted to that alone."""
-    assert problem.fields
-    settled, names = (
-        first_settled(problem),
-        tuple(band.name for band in problem.bands if band.jackknife is not None),
-    )
-    if not names:
+    prior, settled = problem.fields, first_settled(problem)
+    names = {band.name for band in problem.bands if band.jackknife is not None}
+    if not (prior and names):
         return settled
     images = [0 * band.image + (0 if band.jackknife is None else band.jackknife) for band in problem.bands]
-    only_noise = replace(problem.fields, faint=False, cloud_colors=None, correlated=names, rescaled=names)
-    blank = replace(problem, fields=only_noise)
+    correlated, rescaled = (tuple(names.intersection(each)) for each in (prior.correlated, prior.rescaled))
+    blank = replace(
+        problem,
+        bands=tuple(replace(band, jackknife=None) for band in problem.bands),
+        fields=replace(prior, faint=False, cloud_colors=None, correlated=correlated, rescaled=rescaled),
+    )
     noise = first_settled(blank)
     for n in range(JACKKNIFE_FITS):
         maps = FieldMaps(Fields(blank, noise))

@@ -18,6 +18,9 @@ def refit(
 ) -> Settled:
     """`gain` is the share of Newton's step to take."""
     fields = conditional.maps.fields
+    parts: list[Part | WhitePart] = [*field_parts(fields), *white_parts(fields)]
+    if not parts:
+        return fields.settled
     # Where the white noise has been raised to its least, the data get the rest of it, as the simulation does.
     lacking = [
         (band.error**2 - fields.measured_variance(b)).clip(0) for b, band in enumerate(fields.problem.bands)
@@ -28,31 +31,26 @@ def refit(
     made = simulate(conditional, rng)[1]
     data, simulated = Whitened(conditional, NoiseMaps(raised, given.sketch)), Whitened(conditional, made)
 
-    parts: list[Part | WhitePart] = [*field_parts(fields), *white_parts(fields)]
-    if not parts:
-        return fields.settled
+    scores, of_cloud = np.zeros(len(parts)), np.zeros(fields.lattice.shape)
+    powers = np.array([fields.settled.cloud[part.key[1]] if part.key[0] == "cloud" else 0 for part in parts])
+    for n, part in enumerate(parts):
+        local = (data.terms(part) - simulated.terms(part)) / 2
+        scores[n] = local.sum()
+        if powers[n]:
+            of_cloud += powers[n] * local
+
     by_level = [information(fields, level, parts) for level in conditional.levels]
     keys = list(dict.fromkeys(part.key for part in parts))
     summing = np.array([[part.key == key for part in parts] for key in keys], float)
-    score = summing @ [(data.total(part) - simulated.total(part)) / 2 for part in parts]
     total = sum(level.area * each for level, each in zip(conditional.levels, by_level, strict=True))
-    settled = strengths.stepped(fields, keys, score, summing @ total @ summing.T, gain, faint)
+    settled = strengths.stepped(fields, keys, summing @ scores, summing @ total @ summing.T, gain, faint)
 
-    if cloud := {
-        n: part for n, part in enumerate(parts) if isinstance(part, Part) and part.key[0] == "cloud"
-    }:
-        powers, among = (
-            np.array([fields.settled.cloud[part.key[1]] for part in cloud.values()]),
-            np.ix_([*cloud], [*cloud]),
-        )
-        excess = np.tensordot(
-            powers, [np.subtract(data.by_site(part), simulated.by_site(part)) for part in cloud.values()], 1
-        )
-        on_power = [powers @ each[among] @ powers / fields.lattice.size for each in by_level]
+    if powers.any():
+        on_power = [powers @ each @ powers / fields.lattice.size for each in by_level]
         density = fields.views[0].coverage * np.tensordot(
             on_power, [level.share for level in conditional.levels], 1
         )
-        settled = settled._replace(envelope=envelope.stepped(fields, excess / 2, density, gain))
+        settled = settled._replace(envelope=envelope.stepped(fields, of_cloud, density, gain))
     return settled._replace(
         stripe_angle=stripes.likeliest_angles(fields, settled, data.spectra, simulated.spectra)
     )

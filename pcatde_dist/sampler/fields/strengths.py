@@ -16,7 +16,7 @@ OPTIONAL = ("noise", "rough", "tint")  # zero, unless the data ask for them
 SIGMAS_TO_ENTER, SIGMAS_TO_STAY = 5.0, 2.5
 LEAST_GAIN_TO_CHOOSE = 0.6  # shorter steps only average, and keep the same terms
 MOST_FACTOR, MOST_COLOR_FACTOR = 5.0, 1.3  # on the others, in one step
-LEAST_WHITE = 1e-4
+SMALLEST_WHITE = 1e-4  # over the stated variance
 
 # Standard deviations of the priors: of logarithms about the first values, and of the cloud's index.
 LOG_SDS = {"white": 3.0, "faint": 0.15, "cloud_colors": 0.5}
@@ -64,7 +64,7 @@ def stepped(
     optional = np.array([name in OPTIONAL for name, _ in keys])
     most = np.array([MOST_COLOR_FACTOR if name == "cloud_colors" else MOST_FACTOR for name, _ in keys])
     low = np.where(optional, 0, present / most)
-    low = np.maximum(low, [LEAST_WHITE * (name == "white") for name, _ in keys])
+    low = np.maximum(low, [SMALLEST_WHITE * (name == "white") for name, _ in keys])
     high = np.where(optional, np.inf, most * present)
 
     free, needed = precision.diagonal() > 0, np.where(present > 0, SIGMAS_TO_STAY, SIGMAS_TO_ENTER)

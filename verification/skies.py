@@ -1,0 +1,112 @@
+"""Mocks that break the ideal model as real maps do, fitted with no setting and scored by their catalogues.
+
+usage: python -m verification.skies STORES [SKY...] [--seed N]
+
+Each is 8 arcmin with 16 bright targets. A row matches a source within half a FWHM and a factor of 2 in flux.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+import numpy as np
+from astropy.table import Table
+
+import pcatde_dist
+from pcatde_dist.config.load import load_settings
+from pcatde_dist.mocks.simulate import make_mock
+
+SIDE, RIM = 80, 1.5  # pixels
+CALIBRATION = 0.02  # of a flux
+FILTER = {"k": np.arange(0, 4, 0.05), "transfer": 1 - np.exp(-((np.arange(0, 4, 0.05) / 0.7) ** 2))}
+SKIES = {
+    "plain": {},
+    "smooth": {"bands": "PSW", "noise": "0.7 mJy/beam", "correlated_noise": {"smooth": 1}},
+    "filtered": {
+        "bands": "PSW",
+        "noise": "2.5 mJy/beam",
+        "correlated_noise": {"stripes": 0.4, "angle": "20 deg"},
+    },
+    "filaments": {"cirrus": {"level": 20, "filaments": 80}},
+}
+TARGETS = {"smooth": (6, 200), "filaments": (60, 300)}  # mJy; elsewhere 40 to 1200
+
+
+def bounds(sky):
+    least_purity, least_complete = (0.75, 0.6) if sky == "filaments" else (0.85, 0.85)
+    return {
+        "found": (0.85, 1),
+        "flux_ratio": (0.96, 1.04),
+        "pull_rms": (0, 1.4),
+        "purity": (least_purity, 1),
+        "complete": (least_complete, 1),
+        "counts": (0.75, 1.3),
+    }
+
+
+def observe(sky, seed, folder):
+    """The mock, and its targets."""
+    rng = np.random.default_rng(seed)
+    x, y = (np.indices((4, 4)).reshape(2, -1) + rng.uniform(0.3, 0.7, (2, 16))) * SIDE / 4
+    flux = rng.permutation(np.geomspace(*TARGETS.get(sky, (40, 1200)), 16))
+    redness = rng.normal(size=16)
+    colors = {"PSW": 1, "PMW": 0.65 * 10 ** (0.1 * redness), "PLW": 0.3 * 10 ** (0.2 * redness)}
+    targets = Table({"x": x, "y": y} | {f"flux_{band}": flux * color for band, color in colors.items()})
+    targets.write(listed := folder / "targets.ecsv", overwrite=True)
+    galaxies = {
+        "catalog": listed,
+        "flux_unit": "mJy",
+        "counts": "none" if sky == "smooth" else "bethermin2012",
+    }
+    recipe = {"seed": seed, "size": "8 arcmin", "noise": "2 mJy/beam", "galaxies": galaxies} | SKIES[sky]
+    if sky == "filtered":
+        recipe["transfer"] = folder / "transfer.ecsv"
+        Table(FILTER).write(recipe["transfer"], overwrite=True)
+    return make_mock(load_settings({"mock": recipe})), targets
+
+
+def score(mock, targets, rows, bright):
+    def is_inside(x, y):
+        return np.maximum(abs(x - (SIDE - 1) / 2), abs(y - (SIDE - 1) / 2)) < SIDE / 2 - RIM
+
+    x, y, true = mock.truth.catalog
+    rows = rows[(rows["prevalence"] > 0.5) & is_inside(rows["x"], rows["y"])]
+    flux, error = (np.transpose([rows[f"flux_{b.name}{end}"] for b in mock.bands]) for end in ("", "_err"))
+    apart = np.hypot(x[:, None] - np.asarray(rows["x"]), y[:, None] - np.asarray(rows["y"]))
+    ratio = flux[:, 0] / true[:, :1]
+    matches = (apart < mock.bands[0].beam.fwhm / 2) & (np.abs(np.log2(ratio)) < 1) & (true[:, :1] > 1)
+    found = np.flatnonzero(np.isin(true[:, 0], targets["flux_PSW"]) & matches.any(1))
+    partner = (matches * ratio)[found].argmax(1)
+    pulls = (flux[partner] - true[found]) / np.hypot(error[partner], CALIBRATION * true[found])
+    of_sure, counted = matches[:, rows["prevalence"] > 0.9], is_inside(x, y) & (true[:, 0] > bright)
+    return {
+        "found": len(found) / len(targets),
+        "flux_ratio": np.median(ratio[found, partner]),
+        "pull_rms": np.sqrt(np.mean(pulls**2)),
+        "purity": of_sure.any(0).mean(),
+        "complete": of_sure[counted].any(1).mean(),
+        "counts": np.sum(flux[:, 0] > bright) / counted.sum(),
+    }
+
+
+def passes(sky, seed, stores):
+    (folder := stores / f"{sky}-{seed}").mkdir(parents=True, exist_ok=True)
+    mock, targets = observe(sky, seed, folder)
+    summary = pcatde_dist.run(mock.settings, folder / "run.zarr", quiet=True)
+    figures = score(
+        mock, targets, pcatde_dist.open_run(summary.store).condense(), 4 if sky == "smooth" else 12
+    )
+    missed = [name for name, (low, high) in bounds(sky).items() if not low <= figures[name] <= high]
+    print(sky, f"{summary.state} in {summary.seconds:.0f} s:", *(f"{k} {v:.2f}" for k, v in figures.items()))
+    print(*summary.warnings, *(f"{name} is out of bounds" for name in missed), sep="\n", flush=True)
+    return summary.converged and not missed
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("stores", type=Path)
+    parser.add_argument("skies", nargs="*", help=f"any of {', '.join(SKIES)}; by default all")
+    parser.add_argument("--seed", type=int, default=1)
+    given = parser.parse_args()
+    passed = [passes(sky, given.seed, given.stores.resolve()) for sky in given.skies or SKIES]
+    sys.exit(not all(passed))
