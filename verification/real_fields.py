@@ -16,6 +16,7 @@ RADIO, BOLOCAM, HIGAL = "GRB120422A_AMI.fits.gz", "gc_bolocam_gps.fits", "higal_
 PYSE_FLUX = 0.74  # mJy
 GLENN = {2: 7.05, 5: 6.25, 10: 5.919, 20: 5.139, 45: 4.038, 100: 2.596}  # mJy: log10 dN/dS, a Jy and deg2
 INJECTED_SIGMAS, INJECTED_A_SIDE, INJECTIONS = 10, 6, 2
+SHORT = {"run": {"chains": 2, "target_ess": 100, "target_rhat": 1.05}}  # enough for a median flux
 
 
 def cutout(path: Path, center: tuple[float, float], side: int, sign: int = 1) -> fits.PrimaryHDU:
@@ -91,7 +92,7 @@ def _injected(run, fit: Callable, seed: int):
     error = white.flux_noise * white.error[row, column] / np.median(white.error) / np.sqrt(left)
     flux = INJECTED_SIGMAS * error
     image = fits.PrimaryHDU(band.image + render_points(band, x, y, flux), fits.Header.fromstring(band.wcs))
-    rows = rows_over(fit({"bands": [{"name": "PSW", "image": image, "unit": "mJy/beam"}]}), 0.5)
+    rows = rows_over(fit({"bands": [{"name": "PSW", "image": image, "unit": "mJy/beam"}]} | SHORT), 0.5)
     is_near = np.hypot(rows["x"] - x[:, None], rows["y"] - y[:, None]) < band.beam.fwhm / 2
     brightest = np.where(is_near, rows["flux_PSW"], 0).argmax(1)
     read = [np.asarray(rows["flux_PSW" + end])[brightest] for end in ("", "_lo", "_hi")]

@@ -73,12 +73,14 @@ class Fields:
     @cached_property
     def problem(self) -> Problem:
         """With the white noise for its errors."""
-        bands = []
+        bands, cloud = [], self.settled.cloud
         for b, view in enumerate(self.views):
             least = np.zeros(view.band.image.shape)
             for layer in (layer for layer in self.layers if layer.is_fine):
                 peak = layer.factors[b] * (view.beam_area if layer.through_beams else 1)
                 share = np.where(view.at_edge, LEAST_WHITE_AT_EDGE, LEAST_WHITE[layer.kind])
+                if layer.kind == "cloud":  # its white part fades as it is made finer, and this must not
+                    share *= shapes.cloud_at_beam_scale(self.views, cloud) / cloud[-1]
                 least += share * view.pixels_a_site * (peak * view.at_nearest_sites(layer.sd)) ** 2
             bands.append(replace(view.band, error=np.sqrt(np.maximum(self.measured_variance(b), least))))
         return replace(self.stated, bands=tuple(bands))

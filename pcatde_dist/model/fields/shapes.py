@@ -12,7 +12,7 @@ NOISE_SHAPES = ("smooth", "pixel", "beam", "drift", "short stripes", "stripes", 
 SMOOTH, BEAM, FIRST_STRIPE = (NOISE_SHAPES.index(name) for name in ("smooth", "beam", "short stripes"))
 DRIFT_FWHMS = 10  # the wavelength under which the drifts' power falls as 1 / k^2
 SHORT_STRIPE_FWHMS = 8
-FINEST_CLOUD = 0.7  # cycles a FWHM: the last node, whose power goes on as a white field
+BEAM_SCALE = 0.7  # cycles a FWHM: by default the cloud's last node, whose power goes on as a white field
 
 
 def noise_power(view: LatticeView, shape: int, stripe_angle: Floats) -> Floats:
@@ -44,7 +44,7 @@ def finest_view(views: list[LatticeView]) -> LatticeView:
 def cloud_nodes(views: list[LatticeView]) -> Floats:
     """Frequencies in cycles a site, about an octave apart. Between them the cloud is a power law."""
     fwhm = FWHM_PER_SIGMA * np.linalg.det(finest_view(views).core) ** 0.25
-    last = FINEST_CLOUD * views[0].lattice.fineness / fwhm
+    last = BEAM_SCALE * views[0].lattice.fineness / fwhm
     first = min(1 / max(views[0].lattice.shape), last / 2)
     return np.geomspace(first, last, round(np.log2(last / first)) + 1)
 
@@ -54,6 +54,11 @@ def node_weight(views: list[LatticeView], values: Floats) -> Floats:
     nodes = cloud_nodes(views)
     k = np.hypot(*views[0].lattice.frequencies())
     return np.asarray(np.interp(np.log(np.maximum(k, nodes[0])), np.log(nodes), values))
+
+
+def cloud_at_beam_scale(views: list[LatticeView], power: Floats) -> float:
+    nodes = np.log(cloud_nodes(views))
+    return float(np.exp(np.interp(nodes[-1] - np.log(views[0].lattice.fineness), nodes, np.log(power))))
 
 
 def cloud_power(views: list[LatticeView], power: Floats) -> Floats:
