@@ -3,11 +3,12 @@
 import argparse
 import secrets
 
-from benchmarks import area, commands, condense, cores, sampling
+from benchmarks import area, commands, condense, cores, fields, sampling
 
 SUITES = {
     "sampling": sampling.cases,
     "beams": sampling.beams,
+    "fields": fields.cases,
     "area": area.growth,
     "cores": cores.gains,
     "condense": condense.cases,

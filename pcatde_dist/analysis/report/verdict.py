@@ -24,7 +24,7 @@ BURN_IN = [
 
 
 def verdict(run: Run, local: LocalRhat) -> list[Finding]:
-    convergence, fit = _convergence(run, local), _fit(run)
+    convergence, fit = _convergence(run, local), fit_finding(run)
     steps, store = [], shlex.quote(PurePath(run.store.location).name)
     if run.verdict.not_finite:
         steps.append("Quote no number from this run. More draws cannot mend it; check the maps and priors.")
@@ -65,7 +65,7 @@ def _convergence(run: Run, local: LocalRhat) -> Finding:
     return Finding("good", "Converged.", [*details, places])
 
 
-def _fit(run: Run) -> Finding:
+def fit_finding(run: Run) -> Finding:
     reduced = reduced_chi2(run.store)
     misfit = chi2_warnings(run.problem, reduced)
     crowds = crowd_warnings(run.problem, [draw for chain in run.chains for draw in chain])

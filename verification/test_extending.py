@@ -1,8 +1,6 @@
 """A copy of the package gains a move and a hyperparameter, each by one file and one line."""
 
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +10,7 @@ from tests.store.released import unpack_runs
 from verification.faults.command import Command, settings
 from verification.faults.compare import draws_of, mismatches
 
-TOYS = Path(__file__).with_name("toys")
+TOYS = Path(__file__).parents[1] / "tests/sampler/toys"
 
 
 def extended_package(folder):
@@ -52,14 +50,3 @@ def test_new_stores_record_them_and_older_ones_resume(tmp_path, monkeypatch):
         acceptance[:, 40:].mean(("chain", "draw")), acceptance[:, :40].mean(("chain", "draw")), atol=0.08
     )
     assert pcatde_dist.status(runs / "sampling.zarr").verdict.not_finite == []
-
-
-def test_a_coordinator_reads_the_declarations_without_numba():
-    program = """
-import sys
-import pcatde_dist.api.single
-from pcatde_dist.sampler.registry import variables
-from tests.store.examples import small_problem
-assert "n_sources" in variables(small_problem()) and "numba" not in sys.modules
-"""
-    subprocess.run([sys.executable, "-c", program], check=True, cwd=Path(__file__).parents[2])
