@@ -19,9 +19,8 @@ from pcatde_dist.diagnostics.mixing import mixing
 from pcatde_dist.model import hyperpriors as hyper
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import KnownSources
-from pcatde_dist.sampler.chain import SWEEPS_A_DRAW, Sampler
+from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.diffuse import update as diffuse
-from pcatde_dist.sampler.fields import update as gaussian_fields
 from verification.gaussian_fields import draw_maps, strong_fields, with_fields
 from verification.integration import linear_model
 from verification.problems import blank_problem, observe, prior_sources, with_colors
@@ -168,11 +167,8 @@ def is_uniform(found):
     return min(found.values()) > LEVEL / len(found)
 
 
-def prepare(octaves):
-    """On maps this small the fields' trajectories would take most of the time, so there is one a draw."""
-    gaussian_fields.SWEEPS_A_TRAJECTORY = SWEEPS_A_DRAW
-    if octaves:
-        diffuse.DENSE_ORDER = 1
+def use_octaves():
+    diffuse.DENSE_ORDER = 1
 
 
 if __name__ == "__main__":
@@ -181,7 +177,7 @@ if __name__ == "__main__":
     parser.add_argument("--octaves", action="store_true", help="move the diffuse field as on a large map")
     parser.add_argument("--fields", action="store_true", help="add every Gaussian field, at given strengths")
     given = parser.parse_args()
-    with ProcessPoolExecutor(initializer=prepare, initargs=(given.octaves,)) as pool:
+    with ProcessPoolExecutor(initializer=use_octaves if given.octaves else None) as pool:
         rows = list(pool.map(partial(ranks, fields=given.fields), range(given.problems), chunksize=5))
     found = p_values(rows, KEPT + 1)
     for name, p in found.items():

@@ -10,13 +10,16 @@ from astropy.wcs import WCS
 
 from pcatde_dist.analysis.sky import on_map
 from pcatde_dist.model.render import render_points
-from pcatde_dist.sampler.fields.compensation import Compensation
+from pcatde_dist.render.fields.conditional import Conditional
+from pcatde_dist.render.fields.maps import FieldMaps
 
 RADIO, BOLOCAM, HIGAL = "GRB120422A_AMI.fits.gz", "gc_bolocam_gps.fits", "higal_G351_PSW.fits.gz"
 PYSE_FLUX = 0.74  # mJy
 GLENN = {2: 7.05, 5: 6.25, 10: 5.919, 20: 5.139, 45: 4.038, 100: 2.596}  # mJy: log10 dN/dS, a Jy and deg2
 INJECTED_SIGMAS, INJECTED_A_SIDE, INJECTIONS = 10, 6, 2
-SHORT = {"run": {"chains": 2, "target_ess": 100, "target_rhat": 1.05}}  # enough for a median flux
+SHORT = {
+    "run": {"chains": 2, "target_ess": 100, "target_rhat": 1.05}
+}  # enough to count rows and to measure them
 
 
 def cutout(path: Path, center: tuple[float, float], side: int, sign: int = 1) -> fits.PrimaryHDU:
@@ -71,7 +74,9 @@ def cloud(center: tuple[float, float], data: Path, fit: Callable) -> bool:
     """Does the catalogue depend on how fine the cloud may be, and do injected sources come back?"""
     config = {"bands": [{"name": "PSW", "image": cutout(data / "maps" / HIGAL, center, 100)}]}
     run = fit(config)
-    sure, finer = (len(rows_over(each, 0.9)) for each in (run, fit(config | {"fourier": {"fineness": 1.5}})))
+    sure, finer = (
+        len(rows_over(each, 0.9)) for each in (run, fit(config | {"fourier": {"fineness": 1.5}} | SHORT))
+    )
     print(f"{sure} sure rows, and {finer} with the cloud half as fine again")
     true, found, low, high = np.hstack([_injected(run, fit, seed) for seed in range(INJECTIONS)])
     ratio, covered = np.nanmedian(found / true), np.mean((low < true) & (true < high))
@@ -87,13 +92,23 @@ def _injected(run, fit: Callable, seed: int):
     band, rng = run.problem.bands[0], np.random.default_rng(seed)
     places = np.indices((INJECTED_A_SIDE,) * 2).reshape(2, -1)
     x, y = (places + rng.uniform(0.25, 0.75, places.shape)) * len(band.image) / INJECTED_A_SIDE
-    (row, column), white = np.rint([y, x]).astype(int), run.as_fitted.bands[0]
-    left = Compensation(run.fields).weight_factor()[tuple(np.add([row, column], run.problem.domain.border))]
-    error = white.flux_noise * white.error[row, column] / np.median(white.error) / np.sqrt(left)
-    flux = INJECTED_SIGMAS * error
+    flux = INJECTED_SIGMAS * _local_errors(run, x, y)
     image = fits.PrimaryHDU(band.image + render_points(band, x, y, flux), fits.Header.fromstring(band.wcs))
     rows = rows_over(fit({"bands": [{"name": "PSW", "image": image, "unit": "mJy/beam"}]} | SHORT), 0.5)
     is_near = np.hypot(rows["x"] - x[:, None], rows["y"] - y[:, None]) < band.beam.fwhm / 2
     brightest = np.where(is_near, rows["flux_PSW"], 0).argmax(1)
     read = [np.asarray(rows["flux_PSW" + end])[brightest] for end in ("", "_lo", "_hi")]
     return np.vstack([flux, np.where(is_near.any(1), read, np.nan)])
+
+
+def _local_errors(run, x, y):
+    """Of the fluxes of sources that lie far apart, amid the noise and the fields that a run settled."""
+    band, conditional = run.problem.bands[0], Conditional(FieldMaps(run.fields))
+    each = np.array(
+        [render_points(band, *place, np.ones(1)) for place in np.transpose([[x], [y]], (2, 0, 1))]
+    )
+    gradient = conditional.gradient([conditional.weights[0] * each.sum(0)], 0.0)
+    (weighted,) = conditional.weighted(
+        [each.sum(0)], conditional.solve(gradient, 1e-3 * float(gradient.std()))
+    )
+    return np.tensordot(each, weighted) ** -0.5

@@ -117,7 +117,7 @@ CHECKS = {
     "radio": real_fields.radio,
     "bolocam_negated": real_fields.bolocam_negated,
     "cloud_corner": partial(real_fields.cloud, (49.5, 249.5)),
-    "cloud_edge": partial(real_fields.cloud, (149.5, 59.5)),
+    "cloud_far_corner": partial(real_fields.cloud, (249.5, 249.5)),
     "m2": m2,
     "m74": partial(runs, "m74.fits", {}),
     "smap": partial(runs, "smap_test_PSW.fits", {"unit": "Jy/beam"}),

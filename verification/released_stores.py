@@ -24,6 +24,13 @@ RUN = {"chains": 2, "draws": 40, "catalog_every": 4, "checkpoint_every": "0.01 s
 KNOWN_SOURCES = 3
 
 
+def unpack_runs(folder):
+    """Those of format 1, which release 0.2.0 made. Never make them again."""
+    with tarfile.open(Path(__file__).parents[1] / "tests/store/format_1_runs.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
 def write_field() -> Path:
     """Three bands with a template and known sources, under the default priors."""
     (config,) = pcatde_dist.mock({"mock": SKY, "run": RUN}, "sky")

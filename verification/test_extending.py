@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 import pcatde_dist
-from tests.store.released import unpack_runs
 from verification.faults.command import Command, settings
 from verification.faults.compare import draws_of, mismatches
+from verification.released_stores import unpack_runs
 
 TOYS = Path(__file__).parents[1] / "tests/sampler/toys"
 

@@ -11,6 +11,7 @@ from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.posterior import log_posterior
 from pcatde_dist.model.problem import Template
 from pcatde_dist.model.render import render_sources
+from pcatde_dist.render.fields.beyond import Beyond
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.fields.moves import FieldMoves
 from pcatde_dist.sampler.registry import MOVES
@@ -75,13 +76,13 @@ def test_a_source_move_weighs_what_it_does_to_the_fields(move):
 
 
 @cache
-def gaussian():
+def gaussian(cloud):
     """With no sources: the problem, and the exact mean and covariance of the linear terms and the fields."""
     problem = blank_problem(1, (7, 8))
     ramp = Template("ramp", {"a": np.indices((7, 8))[1] / 4}, prior_mean=0.5, prior_sd=3.0)
     problem, settled = observed(replace(problem, templates=(ramp,)), 0)
     sampler = Sampler(problem)
-    state = sampler.first_state(settled)
+    state = sampler.first_state(settled._replace(cloud=cloud * settled.cloud))
     fields = sampler.workspace.residual.field_maps.fields
     (band,) = fields.problem.bands
     matrix = np.column_stack([np.ones(band.usable.sum()), ramp.images["a"][band.usable], design(fields)])
@@ -93,9 +94,9 @@ def gaussian():
     return sampler, state, matrix, variance, mean, gain
 
 
-def scores_after(move, count=400, noise=1):
+def scores_after(move, cloud, count=400, noise=1):
     """After exact draws take one move: the worst z of some means and variances, and how far they went."""
-    (sampler, first, matrix, variance, mean, gain), rng = gaussian(), np.random.default_rng(2)
+    (sampler, first, matrix, variance, mean, gain), rng = gaussian(cloud), np.random.default_rng(2)
     band = sampler.workspace.residual.problem.bands[0]
     layers = np.eye(len(first["field"])).repeat(first["field"][0].size, 1)
     probes = np.vstack(
@@ -129,8 +130,26 @@ def scores_after(move, count=400, noise=1):
     return np.abs(z).max(), np.std(np.subtract(after, before), 0).max()
 
 
-@pytest.mark.parametrize("move", ["travel", "level_off", "draw_templates"])
-def test_a_move_of_the_fields_keeps_their_gaussian(move):
-    z, distance = scores_after(move)
+@pytest.mark.parametrize(
+    ("move", "cloud"), [("travel", 1), ("travel_beyond", 100), ("level_off", 1), ("draw_templates", 1)]
+)
+def test_a_move_of_the_fields_keeps_their_gaussian(move, cloud):
+    z, distance = scores_after(move, cloud)
     assert z < 4 and distance > 0.5
-    assert scores_after(move, 100, noise=3)[0] > 4
+    assert scores_after(move, cloud, 100, noise=3)[0] > 4
+
+
+def test_a_trajectory_beyond_the_data_has_the_posteriors_potential():
+    problem, state = typical()
+    sampler, rng = Sampler(problem), np.random.default_rng(0)
+    state = sampler.completed(state | {"settled.cloud": 100 * state["settled.cloud"]})
+    sampler.workspace.rebuild(state)
+    beyond, residual = Beyond(sampler.workspace.derived(FieldMoves).conditional), sampler.workspace.residual
+    step, linear = beyond.noise(rng), state["linear"].copy()
+    gradient = beyond.gradient(residual.weighted, state["field"], linear[:3])
+    of_fields, of_backgrounds = beyond.change(step)
+    linear[:3] += of_backgrounds
+    moved, before = state | {"field": state["field"] + of_fields}, log_posterior(problem, state)
+    expected = pytest.approx(step @ (gradient - beyond.times(step) / 2), abs=ROUNDING)
+    assert log_posterior(problem, moved | {"linear": linear}) - before == expected
+    assert log_posterior(problem, moved) - before != expected

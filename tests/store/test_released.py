@@ -11,9 +11,9 @@ import pcatde_dist
 from pcatde_dist.model.posterior import log_likelihood
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.registry import variables
-from tests.store.released import unpack_runs
 from verification.faults.command import Command, settings
 from verification.faults.compare import draws_in, draws_of, mismatches
+from verification.released_stores import unpack_runs
 
 MEMBER = "mocks.campaign/members/001.zarr"
 

@@ -90,6 +90,13 @@ class LatticeView:
         )
 
     @cached_property
+    def seen(self) -> Bools:
+        """The sites that lie under usable pixels, or between them."""
+        seen = np.asarray(self.coverage > 0.5 * self.coverage.max())
+        seen.flat[self._nearest[self.band.usable]] = True
+        return seen
+
+    @cached_property
     def blank(self) -> Bools:
         """The sites that are far from any data."""
         return np.asarray(self.coverage < BLANK * self.coverage.max())

@@ -53,14 +53,22 @@ class Conditional:
 
     def times(self, coordinates: Floats, scales: Sequence[float] = ()) -> Floats:
         """The precision, with any `scales` on the bands' weights."""
-        maps, varies, spectra = self.maps, self._varies, self._spread(coordinates)
-        weighted = [weight * image for weight, image in zip(self.weights, maps.render(spectra), strict=True)]
+        maps, spectra = self.maps, self._spread(coordinates)
+        return self._gather(
+            maps.project(self.weigh(maps.render(spectra), scales)) + self.prior_times(spectra)
+        )
+
+    def weigh(self, images: Sequence[Floats], scales: Sequence[float]) -> list[Floats]:
+        weighted: list[Floats] = [weight * image for weight, image in zip(self.weights, images, strict=True)]
         for image, scale in zip(weighted, scales, strict=False):
             image *= scale
-        from_prior = self.prior[:, 0, :1] * spectra
+        return weighted
+
+    def prior_times(self, spectra: Complexes) -> Complexes:
+        maps, varies, result = self.maps, self._varies, self.prior[:, 0, :1] * spectra
         if varies.any():
-            from_prior[varies] = maps.spectra(self.prior[varies] * maps.images(spectra[varies]))
-        return self._gather(maps.project(weighted) + from_prior)
+            result[varies] = maps.spectra(self.prior[varies] * maps.images(spectra[varies]))
+        return np.asarray(result)
 
     def weighted(self, residuals: Sequence[Floats], values: Floats) -> list[Floats]:
         """What the fields leave of some maps, times the weights."""

@@ -27,6 +27,8 @@ class GaussianFields(Update):
             mean = mean_fields(conditional, residual.with_fields(state))
             residual.shift_fields(state, mean - state["field"])
         elif not turn.cooling:
+            if turn.ends_draw:
+                moves.travel_beyond(state, rng)
             if turn.number % SWEEPS_A_TRAJECTORY == 0:
                 moves.travel(state, rng)
                 if self.problem.templates:
