@@ -53,9 +53,12 @@ def test_what_was_settled_is_stored_printed_and_the_same_in_every_chain(whole):
 
 def test_the_maps_hold_the_cloud_and_the_noise(whole, tmp_path):
     run = open_run(whole.location)
-    maps, band = run.maps["PSW"], run.as_fitted.bands[0]
+    maps = run.maps["PSW"]
     assert np.corrcoef(maps["diffuse"].mean.ravel(), MOCK.truth.components["cirrus"][0].ravel())[0, 1] > 0.9
-    assert maps["noise"].mean.std() > 0.2 and 0.6 < np.std(maps["residual"].mean / band.error) < 1.1
+    white = run.fields.measured_variance(0) ** 0.5  # the fit's errors are raised above it, most at the edge
+    assert np.std((maps["residual"].mean / white)[3:-3, 3:-3]) == pytest.approx(1, abs=0.2)
+    has_noise = [run.maps[name]["noise"].mean.std() > 0.2 for name in RECIPE["bands"]]
+    assert any(has_noise) and has_noise == whole.settled.noise.any(1).tolist()
     run_report(run).write(tmp_path / "report.html", False)
     assert "galaxies under the floor" in (tmp_path / "report.html").read_text()
 

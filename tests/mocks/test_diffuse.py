@@ -87,9 +87,11 @@ def test_the_true_amplitude_is_the_one_that_the_fit_measures(templates):
 
 
 def test_filaments_are_bright_ridges_and_redder_than_the_rest():
-    even, ridged = (
-        cirrus(1, ["PSW", "PLW"], filaments=crest)[0].truth.components["cirrus"] for crest in (0, 50)
+    even, cold, warm = (
+        cirrus(1, ["PSW", "PLW"], **recipe)[0].truth.components["cirrus"]
+        for recipe in ({}, {"filaments": 50}, {"filaments": 50, "filament_temperature": "20 K"})
     )
-    short, long = (more - less for more, less in zip(ridged, even, strict=True))
-    assert 20 < np.percentile(short, 99) < 150 and skew(short.ravel()) > 0.5
-    assert long.mean() / short.mean() > 1.5 * even[1].std() / even[0].std()
+    ridges = cold[0] - even[0]
+    assert 20 < np.percentile(ridges, 99) < 150 and skew(ridges.ravel()) > 0.5
+    np.testing.assert_allclose(warm[0], cold[0])
+    assert np.std(cold[1] - even[1]) > 1.5 * np.std(warm[1] - even[1])
