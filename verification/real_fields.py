@@ -1,12 +1,13 @@
 """The checks of real_maps.py on correlated noise, faint galaxies and clouds, which docs/fields.md quotes."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from astropy.io import fits
 from astropy.nddata import Cutout2D
-from astropy.wcs import WCS
+from astropy.wcs import WCS, FITSFixedWarning
 
 from pcatde_dist.analysis.sky import on_map
 from pcatde_dist.model.render import render_points
@@ -16,7 +17,7 @@ from pcatde_dist.render.fields.maps import FieldMaps
 RADIO, BOLOCAM, HIGAL = "GRB120422A_AMI.fits.gz", "gc_bolocam_gps.fits", "higal_G351_PSW.fits.gz"
 PYSE_FLUX = 0.74  # mJy
 GLENN = {2: 7.05, 5: 6.25, 10: 5.919, 20: 5.139, 45: 4.038, 100: 2.596}  # mJy: log10 dN/dS, a Jy and deg2
-INJECTED_SIGMAS, INJECTED_A_SIDE, INJECTIONS = 10, 6, 2
+INJECTED_SIGMAS, INJECTED_A_SIDE, INJECTIONS = 10, 6, 6
 SHORT = {
     "run": {"chains": 2, "target_ess": 100, "target_rhat": 1.05}
 }  # enough to count rows and to measure them
@@ -24,7 +25,8 @@ SHORT = {
 
 def cutout(path: Path, center: tuple[float, float], side: int, sign: int = 1) -> fits.PrimaryHDU:
     image, header = fits.getdata(path, header=True)
-    part = Cutout2D(image.squeeze(), center, side, WCS(header).celestial)
+    with warnings.catch_warnings(action="ignore", category=FITSFixedWarning):
+        part = Cutout2D(image.squeeze(), center, side, WCS(header).celestial)
     cards = part.wcs.to_header()
     cards.update({key: header[key] for key in ("BUNIT", "BMAJ", "BMIN", "BPA") if key in header})
     return fits.PrimaryHDU(sign * part.data, cards)

@@ -23,6 +23,7 @@ from pcatde_dist.analysis.scoring import score
 from pcatde_dist.model.catalog import Catalog
 from verification import real_fields
 
+SPIRE_OBSERVATION = 1342212366
 STAR = "17.4345 35.6203"
 AROUND_STAR = {"region": {"center": STAR, "size": "8 arcmin"}}
 GAUSSIAN_FIT = {"PSW": 422, "PMW": 207, "PLW": 105}  # mJy
@@ -34,7 +35,7 @@ DAOPHOT_HALF_COMPLETE = 19.8  # mag
 
 
 def beta_and(data: Path) -> list[dict]:
-    return [{"image": path} for path in sorted(data.glob("betaAnd/*.fits.gz"))]
+    return [{"image": path} for path in sorted(data.glob(f"betaAnd/*{SPIRE_OBSERVATION}*"))]
 
 
 def star(data: Path, fit: Callable) -> bool:
