@@ -11,7 +11,7 @@ BEAMS_A_SOURCE = 11  # searching this many square FWHM costs as much as one sour
 IMAGE_BEAM_FACTOR = 3
 COMPENSATION_FACTOR, PER_SITE_AND_PLANE = 3, 4e-7
 # Draws a chain, in burn-in and after it.
-TYPICAL_DRAWS, DRAWS_FOR_INFERRED_COUNTS = (100, 400), (100, 1900)
+TYPICAL_DRAWS, DRAWS_FOR_FAINT_COUNTS = (100, 400), (100, 1900)
 
 
 def describe_cost(problem: Problem, run: RunSettings) -> str:
@@ -30,7 +30,8 @@ def describe_cost(problem: Problem, run: RunSettings) -> str:
         of_trajectories = PER_SITE_AND_PLANE * problem.fields.lattice.size * (bands + 2)
         seconds = COMPENSATION_FACTOR * seconds + of_trajectories
     stored = 4 * (coefficients + (known + blind / run.catalog_every) * (2 + bands))
-    burn_in, kept = DRAWS_FOR_INFERRED_COUNTS if "slope" in problem.inferred else TYPICAL_DRAWS
+    has_faint_counts = "slope" in problem.inferred and not problem.fields  # the fields raise the floor
+    burn_in, kept = DRAWS_FOR_FAINT_COUNTS if has_faint_counts else TYPICAL_DRAWS
     draws = (burn_in if run.burn_in is None else run.burn_in) + (run.draws or min(kept, run.max_draws))
     megabytes = max(_one_figure(stored * run.chains * draws / 1e6), 1)
     return (
