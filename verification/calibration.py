@@ -18,12 +18,13 @@ from threadpoolctl import threadpool_limits
 from pcatde_dist.diagnostics.mixing import mixing
 from pcatde_dist.model import hyperpriors as hyper
 from pcatde_dist.model.catalog import Catalog
+from pcatde_dist.model.optics_terms import OpticsTerms
 from pcatde_dist.model.problem import KnownSources
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.diffuse import update as diffuse
 from verification.gaussian_fields import draw_maps, strong_fields, with_fields
 from verification.integration import linear_model
-from verification.problems import blank_problem, observe, prior_sources, with_colors
+from verification.problems import blank_problem, observe, prior_sources, with_colors, with_optics
 
 SHORTEST, KEPT, FEWEST_EFFECTIVE = 80, 15, 8  # draws
 LEVEL = 0.01  # family-wise
@@ -101,6 +102,9 @@ def draw_sky(problem, rng, settled=None):
         background = background + [
             image[band.usable].mean() for image, band in zip(images, white.bands, strict=True)
         ]
+    optics = OpticsTerms(problem)
+    terms = rng.normal(optics.prior_mean)
+    extra = [image + optics.render(b, terms) for b, image in enumerate(extra)]
     noisy = tuple(replace(band, error=band.error * s) for band, s in zip(white.bands, scales, strict=True))
     seen = observe(replace(problem, bands=noisy), catalog, rng, extra).bands
     bands = tuple(replace(band, image=other.image) for band, other in zip(problem.bands, seen, strict=True))
@@ -123,6 +127,7 @@ def draw_sky(problem, rng, settled=None):
         "fourier_index": index,
         "fourier_color": colors,
         "error_scale": scales,
+        "optics_term": terms,
     }
 
 
@@ -143,7 +148,7 @@ def independent_draws(problem, names, seed, doublings, settled):
 def ranks(seed, assume=lambda problem: problem, doublings=3, fields=False):
     """Of the truth among the draws, with ties broken at random. `assume` may give the fit another prior."""
     rng = np.random.default_rng(seed)
-    problem = with_fields(blank()) if fields else blank()
+    problem = with_optics(with_fields(blank()) if fields else blank())
     settled = strong_fields(problem) if fields else None
     problem, truth = draw_sky(problem, rng, settled)
     with threadpool_limits(1):

@@ -28,6 +28,7 @@ def strong_fields(problem, contrast=5.0):
     noise = np.zeros_like(first.noise)
     noise[0, [NOISE_SHAPES.index("smooth"), NOISE_SHAPES.index("stripes")]] = 5, 3
     noise[-1, NOISE_SHAPES.index("beam")] = 30
+    noise[len(noise) // 2, NOISE_SHAPES.index("pixel")] = 4
     return first._replace(
         noise=noise,
         cloud=8 * first.cloud,

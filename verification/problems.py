@@ -7,6 +7,7 @@ import numpy as np
 from pcatde_dist.model.band import Band, PixelMapping
 from pcatde_dist.model.beam import GaussianBeam, ImageBeam
 from pcatde_dist.model.catalog import Catalog
+from pcatde_dist.model.optics import Optics
 from pcatde_dist.model.problem import Domain, FourierPrior, Problem, SourcePrior, Template
 from pcatde_dist.model.render import render_sources
 
@@ -68,6 +69,19 @@ def blank_problem(bands, shape=(6, 7), noise=1.0, margin=1.0, penalty=0.4):
 
 def with_fourier(problem, **changes):
     return replace(problem, fourier=replace(problem.fourier, **changes))
+
+
+def with_optics(problem, flux=40.0):
+    """With every part of each band's beam sampled, and the later bands' offsets, on two given peaks."""
+    rows, columns = problem.bands[0].image.shape
+    x, y = np.array([0.3, 0.7]) * columns, np.array([0.6, 0.35]) * rows
+
+    def of_band(band, is_first):
+        sd = np.array([0.06, 0.035, 0.035, 0.3, 0.1, 0.1]) * ([1, 1, 1, 1, 0, 0] if is_first else 1)
+        peaks = (*band.from_reference(x, y), np.array([flux, flux / 2]), np.array([True, False]))
+        return replace(band, optics=Optics(band.beam.core, 0.8 * sd, sd, 0.7, is_first, *peaks))
+
+    return replace(problem, bands=tuple(of_band(band, b == 0) for b, band in enumerate(problem.bands)))
 
 
 def prior_sources(problem, count, rng):

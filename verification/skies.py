@@ -28,6 +28,16 @@ SKIES = {
         "correlated_noise": {"stripes": 0.4, "angle": "20 deg"},
     },
     "filaments": {"cirrus": {"level": 20, "filaments": 80}},
+    "spire": {"real_beams": True, "position_angle": "110 deg"},
+    "misfit": {
+        "faults": {
+            "beam_width": 1.12,
+            "beam_axis_ratio": 0.9,
+            "beam_angle": "60 deg",
+            "offsets": {"PMW": ["3 arcsec", "-1 arcsec"], "PLW": ["-2 arcsec", "4 arcsec"]},
+        }
+    },
+    "flawed": {"faults": {"beam_wings": 0.5, "glitches": 0.002, "negative_sources": 1}},
 }
 TARGETS = {"smooth": (6, 200), "filaments": (60, 300)}  # mJy; elsewhere 40 to 1200
 

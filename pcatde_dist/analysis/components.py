@@ -11,6 +11,7 @@ from pcatde_dist.analysis.field_draws import FieldDraws
 from pcatde_dist.arrays import Floats
 from pcatde_dist.config.wcs_header import unpack_tables
 from pcatde_dist.model.fourier import View
+from pcatde_dist.model.optics_terms import OpticsTerms
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.render import render_templates
 from pcatde_dist.render.catalogs import Renderer
@@ -19,7 +20,7 @@ from pcatde_dist.store.reader import Store
 
 PARTS = ("sources", "diffuse", "templates")
 FIELD_PARTS = ("faint", "noise")  # the galaxies under the floor and the correlated noise
-LINEAR_TERMS = ("background", "template_amplitude", "fourier_coefficient", "fourier_color")
+LINEAR_TERMS = ("background", "template_amplitude", "fourier_coefficient", "fourier_color", "optics_term")
 MOST_HELD = 1e8  # pixels kept for the medians
 
 
@@ -42,7 +43,7 @@ def model_draws(store: Store, limit: int) -> Iterator[list[Floats]]:
     problem, picked = store.problem, store.catalog_draws(limit)
     frame, fourier = problem.bands[0].image.shape, problem.fourier
     bases = [fast_basis(View(band, frame, fourier.order)) for band in problem.bands] if fourier else []
-    render_sources = Renderer(problem)
+    render_sources, optics = Renderer(problem), OpticsTerms(problem)
     draw_fields = FieldDraws(store) if store.settled else None
     stored = [name for name in LINEAR_TERMS if name in store.variables]
     for chain in range(store.chains):
@@ -58,9 +59,10 @@ def model_draws(store: Store, limit: int) -> Iterator[list[Floats]]:
             templates = render_templates(
                 problem, terms["template_amplitude"][d] if problem.templates else np.zeros(0)
             )
-            parts = [
-                np.array(each) for each in zip(render_sources(draw.catalog), diffuse, templates, strict=True)
-            ]
+            sources = render_sources(draw.catalog)
+            for b in optics.bands:
+                sources[b] += optics.render(b, terms["optics_term"][d])
+            parts = [np.array(each) for each in zip(sources, diffuse, templates, strict=True)]
             if draw_fields:
                 residuals = [
                     band.image - each.sum(0) for band, each in zip(problem.bands, parts, strict=True)

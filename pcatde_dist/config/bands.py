@@ -1,7 +1,7 @@
 """The [[bands]] and [region] sections: the maps."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -15,6 +15,7 @@ from pcatde_dist.config.fields import (
     MapUnit,
     Name,
     Number,
+    Offset,
     Rotation,
     Section,
     SolidAngle,
@@ -24,6 +25,11 @@ from pcatde_dist.config.planes import File, HeaderText, Plane, PlaneOrLevel, Pla
 from pcatde_dist.config.position import Position
 
 MaskBit = Annotated[Integer, Field(ge=0, lt=2**62)] | str  # its value or its name
+BeamPart = Literal["width", "ellipticity", "wings", "lobes"]
+
+
+def _beam_parts(given: Any) -> Any:
+    return get_args(BeamPart) * given if isinstance(given, bool) else as_list(given)
 
 
 class BandSettings(Section):
@@ -48,6 +54,7 @@ class BandSettings(Section):
     mask_ignores: Annotated[tuple[MaskBit, ...], BeforeValidator(as_list)] = ()
     saturation: Level | None = None
     blank_zeros: bool = True
+    find_bad_pixels: bool = True
 
     fwhm: Lengths | None = None  # one, or major and minor
     angle: Rotation | None = None
@@ -55,6 +62,10 @@ class BandSettings(Section):
     psf_pixel_size: Length | None = None
     psf_center: Literal["peak", "middle"] | None = None
     psf_integrate: bool | None = None
+    position_angle: Rotation | None = None  # the spacecraft's
+    infer_beam: Annotated[tuple[BeamPart, ...], BeforeValidator(_beam_parts)] = get_args(BeamPart)
+    offset: Offset | None = None
+    infer_offset: bool = True
     beam_error: Number | None = Field(None, ge=0, le=1)  # a share of the peak
     transfer: File | None = None
     solid_angle: SolidAngle | None = None

@@ -109,6 +109,8 @@ Frequency = Annotated[u.Quantity, quantity((u.Hz,), "230 GHz"), AS_TEXT]
 Flux = Annotated[u.Quantity, quantity(FLUXES, "3 mJy"), AS_TEXT]
 Level = Annotated[u.Quantity, quantity(LEVELS, "1 mJy/beam"), AS_TEXT]
 Amplitude = Annotated[u.Quantity, quantity((*LEVELS, u.one), "1 mJy/beam", "any"), AS_TEXT]
+_Shift = Annotated[u.Quantity, quantity((u.deg, u.pix), '-2 arcsec" or "0.4 pix', "any"), AS_TEXT]
+Offset = Annotated[tuple[_Shift, ...], Field(min_length=2, max_length=2)]  # along x and y
 Lengths = Annotated[tuple[Length, ...], BeforeValidator(as_list), Field(min_length=1, max_length=2)]
 
 # Written as "30 s" or "1 h", and held in seconds.

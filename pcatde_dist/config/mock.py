@@ -13,6 +13,7 @@ from pcatde_dist.config.fields import (
     Integer,
     Level,
     Number,
+    Offset,
     Rotation,
     Section,
     as_list,
@@ -103,6 +104,20 @@ class CorrelationSettings(Section):
         return self
 
 
+class FaultSettings(Section):
+    """What the maps have, and the config that is written for them does not say."""
+
+    beam_width: Number = Field(1, ge=0.5, le=2)  # over the stated one
+    beam_axis_ratio: Number = Field(1, ge=0.3, le=1)
+    beam_angle: Rotation = Field(default_factory=lambda: 0 * u.deg)  # of the major axis, from the x axis
+    beam_wings: Number = Field(0, ge=0, le=2)
+    offsets: dict[str, Offset] = Field(default_factory=dict)  # by band
+    glitches: Number = Field(0, ge=0, le=0.1)  # the share of the pixels
+    negative_sources: Integer = Field(0, ge=0, le=1000)  # in each band
+    strength: Number = Field(40, gt=0, le=1e6)  # the peaks of those two, over the pixel's error
+    clip: Level | None = None  # over the map's mean
+
+
 class ClusterSettings(Section):
     preset: str | None = None
     size: Angle | None = None  # R500 along the major axis
@@ -146,6 +161,9 @@ class MockSettings(Section):
     noise: dict[str, Level] = Field(default_factory=dict)  # by band
     correlated_noise: CorrelationSettings = Field(default_factory=CorrelationSettings)
     transfer: File | None = None  # a filter for the grids that are not from [[bands]]
+    real_beams: bool = False  # SPIRE's own in place of Gaussians, for those grids
+    position_angle: Rotation = Field(default_factory=lambda: 0 * u.deg)  # of the spacecraft, for those beams
+    faults: FaultSettings = Field(default_factory=FaultSettings)
     galaxies: GalaxySettings = Field(default_factory=GalaxySettings)
     cirrus: CirrusSettings = Field(default_factory=CirrusSettings)
     cluster: ClusterSettings | None = None

@@ -8,6 +8,7 @@ from datetime import timedelta
 import numpy as np
 
 from pcatde_dist.diagnostics.convergence import Diagnosis, Verdict, judge
+from pcatde_dist.diagnostics.instrument import describe_instrument
 from pcatde_dist.diagnostics.settled import describe_settled
 from pcatde_dist.model.fields.layers import Fields
 from pcatde_dist.store import lease
@@ -33,6 +34,7 @@ class RunSummary:
     warnings: list[str]
     advice: str
     settled: tuple[str, ...] = ()  # the noise and the fields that the pilot chain found, in words
+    instrument: tuple[str, ...] = ()  # and the beams, the offsets and the bad pixels
 
     @property
     def converged(self) -> bool:
@@ -66,6 +68,7 @@ class RunSummary:
         if self.diagnoses:
             lines += ["", *self._table(), ""]
         lines += [f"settled: {line}" for line in self.settled]
+        lines += self.instrument
         if self.acceptance:
             lines += ["acceptance: " + ", ".join(f"{k} {share:.1%}" for k, share in self.acceptance.items())]
         lines += [f"warning: {warning}" for warning in self.warnings]
@@ -124,6 +127,7 @@ def summarize(store: Store, address: str | None = None) -> RunSummary:
         warnings,
         advice,
         tuple(describe_settled(Fields(store.problem, store.settled)) if store.settled else ()),
+        tuple(describe_instrument(store)),
     )
 
 

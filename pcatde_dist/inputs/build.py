@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from astropy import units as u
 from astropy.utils.data import conf as astropy_data
 
 from pcatde_dist.config.limits import MAX_SOURCES
@@ -12,11 +13,14 @@ from pcatde_dist.errors import InputError
 from pcatde_dist.inputs.defaults import depth, fill_fourier, fill_sources
 from pcatde_dist.inputs.fields import field_prior
 from pcatde_dist.inputs.footprint import expected_sources, mask_outside
+from pcatde_dist.inputs.instrument import measured_bands, without_negative_sources
 from pcatde_dist.inputs.known import read_known
 from pcatde_dist.inputs.priors import fourier_prior, left_out, source_prior
 from pcatde_dist.inputs.templates import build_templates
-from pcatde_dist.maps.loading import LoadedBand, load_bands
+from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.model.band import Band
+from pcatde_dist.model.flaws import describe_flaws
+from pcatde_dist.model.optics_words import describe_optics
 from pcatde_dist.model.problem import Domain, Problem
 
 
@@ -28,16 +32,15 @@ class Prepared(NamedTuple):
 
 def build_problem(settings: Settings) -> Prepared:
     with astropy_data.set_temp("allow_internet", False):
-        loaded, margin = load_bands(settings)
-        first = loaded[0]
-        domain = Domain.around(
-            first.band.usable | first.saturated, first.grid.pixels(margin, "sources.margin")
-        )
-        loaded[1:] = [_within(each, domain, first.band) for each in loaded[1:]]
-        notes = [
-            f"{each.band.name}: {note}" for each in loaded for note in [*each.notes, _summary(each.band)]
-        ]
-        templates = build_templates(settings.templates, loaded, notes)
+        loaded, margin = measured_bands(settings)
+        domain = _domain(loaded[0], margin)
+        loaded[1:] = [_within(each, domain, loaded[0].band) for each in loaded[1:]]
+        of_templates: list[str] = []
+        templates = build_templates(settings.templates, loaded, of_templates)
+    if not settings.model.ideal:
+        loaded = [without_negative_sources(each, templates) for each in loaded]
+    first, domain = loaded[0], _domain(loaded[0], margin)
+    notes = [f"{each.band.name}: {note}" for each in loaded for note in _describe_band(each)] + of_templates
 
     bands = tuple(each.band for each in loaded)
     fields = field_prior(settings, loaded, domain)
@@ -68,11 +71,20 @@ def build_problem(settings: Settings) -> Prepared:
     return Prepared(problem, settings.model_copy(update=filled), notes)
 
 
+def _domain(first: LoadedBand, margin: u.Quantity) -> Domain:
+    return Domain.around(first.band.usable | first.saturated, first.grid.pixels(margin, "sources.margin"))
+
+
 def _within(loaded: LoadedBand, domain: Domain, reference: Band) -> LoadedBand:
     band = mask_outside(loaded.band, domain, reference)
     dropped = np.count_nonzero(loaded.band.usable) - np.count_nonzero(band.usable)
     note = [f"pixels left out: {dropped:,} (over a FWHM from where sources may lie)"] if dropped else []
     return loaded._replace(band=band, notes=loaded.notes + note)
+
+
+def _describe_band(loaded: LoadedBand) -> list[str]:
+    band = loaded.band
+    return [*loaded.notes, *describe_flaws(band), *describe_optics(band), _summary(band)]
 
 
 def _summary(band: Band) -> str:

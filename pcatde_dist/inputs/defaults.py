@@ -71,17 +71,17 @@ def _breaks(min_flux: float, band: Band) -> list[float]:
 
 
 def source_color(first: LoadedBand, other: LoadedBand) -> ColorSettings:
-    if first.channel and other.channel and first.channel != other.channel:
-        ratio = other.channel.galaxy_ratio / first.channel.galaxy_ratio
-        dex = abs(other.channel.galaxy_dex - first.channel.galaxy_dex)
+    if first.colors and other.colors and first.colors != other.colors:
+        ratio = other.colors.galaxy_ratio / first.colors.galaxy_ratio
+        dex = abs(other.colors.galaxy_dex - first.colors.galaxy_dex)
         # Wider than one model's galaxies, since real fields hold stars and distant galaxies too.
         return ColorSettings(ratio=_rounded(ratio), dex=_rounded(float(np.hypot(dex, 0.1))))
     return ColorSettings(ratio=_rounded(_contrast(other.band) / _contrast(first.band)), dex=UNKNOWN_COLOR_DEX)
 
 
 def diffuse_color(first: LoadedBand, other: LoadedBand) -> float:
-    if first.channel and other.channel:
-        return _rounded(other.channel.cirrus / first.channel.cirrus)
+    if first.colors and other.colors:
+        return _rounded(other.colors.cirrus / first.colors.cirrus)
     return _rounded(diffuse_rms(other.band) / diffuse_rms(first.band))
 
 

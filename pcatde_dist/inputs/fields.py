@@ -7,10 +7,9 @@ from pcatde_dist.errors import InputError
 from pcatde_dist.inputs import defaults
 from pcatde_dist.maps.depth import point_scatter
 from pcatde_dist.maps.loading import LoadedBand
+from pcatde_dist.maps.noise import NO_NOISE
 from pcatde_dist.model.lattice import Lattice
 from pcatde_dist.model.problem import Domain, FieldPrior
-
-NO_NOISE = 0.02  # of the stated error: a map that scatters less is a model, and its errors are taken as given
 
 
 def field_prior(settings: Settings, loaded: list[LoadedBand], domain: Domain) -> FieldPrior | None:

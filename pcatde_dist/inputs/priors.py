@@ -13,6 +13,7 @@ from pcatde_dist.inputs import defaults
 from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.model.problem import FourierPrior, SourcePrior
 
+FEW_BANDS = 5
 NEAR_DEPTH = 1.2  # a min_flux within this factor of the map's depth leaves no confusion to model
 
 
@@ -45,6 +46,7 @@ def source_prior(settings: SourceSettings, loaded: list[LoadedBand], depth: floa
         breaks=tuple(breaks),
         later_slopes=tuple(later_slopes),
         confusion_flux=depth if settings.confusion is not False and NEAR_DEPTH * depth < min_flux else None,
+        tapers_correlations=len(loaded) > FEW_BANDS,
     )
 
 

@@ -15,7 +15,7 @@ from pcatde_dist.config.units import flux_unit_of
 from pcatde_dist.errors import InputError
 from pcatde_dist.maps.calibration import Calibration
 from pcatde_dist.maps.grid import Grid
-from pcatde_dist.maps.instruments import Channel, channel_from_name
+from pcatde_dist.maps.instruments import SPIRE, Channel, Colors, channel_from_name
 from pcatde_dist.maps.map_files import MapFiles
 from pcatde_dist.maps.reader import BandReader
 from pcatde_dist.maps.registration import fit_mapping
@@ -31,6 +31,11 @@ class LoadedBand(NamedTuple):
     settings: BandSettings  # with what was understood filled in
     notes: list[str]
     saturated: Bools  # not usable, though a source is known to lie there
+    is_per_beam: bool  # whether a point's peak is its flux, whatever the beam
+
+    @property
+    def colors(self) -> Colors | None:
+        return self.channel.colors if self.channel else None
 
 
 class LoadedBands(NamedTuple):
@@ -47,7 +52,9 @@ def load_bands(settings: Settings) -> LoadedBands:
         readers = [BandReader(band, index, files) for index, band in enumerate(settings.bands)]
         _check_together(readers)
         grids = [_cut(reader, readers[0], settings) for reader in readers]
-        optics = [reader.optics(grid) for reader, grid in zip(readers, grids, strict=True)]
+        optics = [
+            reader.optics(grid, settings.model.ideal) for reader, grid in zip(readers, grids, strict=True)
+        ]
         reference = grids[0]
         widths = [each.beam.fwhm * grid.scale_to(reference) for each, grid in zip(optics, grids, strict=True)]
         margin = (
@@ -67,12 +74,24 @@ def load_bands(settings: Settings) -> LoadedBands:
                     from_reference=fit_mapping(reference, grid, border + width, reader.image.label),
                     to_reference=fit_mapping(grid, reference, 0, reader.image.label),
                 )
+            if offset := reader.settings.offset:
+                band = band.shifted(np.array([grid.pixels(part, f"{reader.key}.offset") for part in offset]))
+            # SPIRE's maps are calibrated on peaks, and their other units are a constant times that.
+            is_per_beam = reader.unit.is_equivalent(u.mJy / u.beam) or reader.channel in SPIRE.values()
             channel = reader.channel or channel_from_name(reader.name)
             filled = reader.settings.model_copy(update=reader.filled)
             notes, file_warnings[:] = reader.notes + file_warnings, []
             loaded.append(
                 LoadedBand(
-                    band, grid, reader.grid, each.calibration, channel, filled, notes, reader.saturated
+                    band,
+                    grid,
+                    reader.grid,
+                    each.calibration,
+                    channel,
+                    filled,
+                    notes,
+                    reader.saturated,
+                    is_per_beam,
                 )
             )
     return LoadedBands(loaded, margin)
@@ -100,6 +119,8 @@ def _check_sizes(readers: list[BandReader], grids: list[Grid], border: float) ->
 
 def _check_together(readers: list[BandReader]) -> None:
     first = readers[0]
+    if first.settings.offset:
+        raise InputError(f"{first.key}.offset: offsets are against this band, the first")
     for index, reader in enumerate(readers[1:], 1):
         if reader.name.lower() in (other.name.lower() for other in readers[:index]):
             raise InputError(f"two bands are called {reader.name!r}; set {reader.key}.name")

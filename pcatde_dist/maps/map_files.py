@@ -17,7 +17,7 @@ from pcatde_dist.maps.layers import Layer, reading
 
 PLANE_NAMES = {
     "image": ("IMAGE", "SIGNAL", "SCI", "DATA"),
-    "error": ("ERROR", "ERR", "ERRORS", "UNCERT", "UNCERTAINTY", "SIGMA", "RMS", "NOISE"),
+    "error": ("ERROR", "ERR", "ERRORS", "UNCERT", "UNCERTAINTY", "SIGMA", "RMS", "NOISE", "STDEV"),
     "variance": ("VARIANCE", "VAR"),
     "weight": ("WEIGHT", "WHT", "IVAR", "INVVAR"),
     "coverage": ("COVERAGE",),

@@ -10,6 +10,7 @@ from pcatde_dist.maps.layers import Layer
 from pcatde_dist.model.beam import Beam
 
 POWERS = {"error": 1, "variance": 2, "weight": -2}  # of the error, in each kind of plane
+NO_NOISE = 0.02  # of the stated error: a map that scatters less is a model, and its errors are taken as given
 _NORMAL_QUARTILE = 0.6744898
 _FEWEST_SAMPLES = 25
 _BEAM_ERROR_REACH = 6  # FWHMs
@@ -59,19 +60,31 @@ def beam_error_profile(radius: Floats) -> Floats:
     return 1 / (1 + radius**2)
 
 
-def beam_errors(image: Floats, beam: Beam, share: float) -> Floats:
-    """What sources leave in each pixel if the beam's centre is wrong by `share` of its peak.
+def with_beam_error(error: Floats, squared_peaks: Floats, fwhm: float, share: float) -> tuple[Floats, str]:
+    """The errors with what those peaks leave if the beam's centre is wrong by `share` of its own, and a note.
 
     Without this, the fit mends a bright source's misfit with a crowd of false neighbours.
     """
     from scipy.signal import fftconvolve
 
-    reach = np.ceil(_BEAM_ERROR_REACH * beam.fwhm)
-    offsets = np.arange(-reach, reach + 1)
-    profile = beam_error_profile(np.hypot(offsets, offsets[:, None]) / beam.fwhm)
-    sources = np.nan_to_num(image - np.nanmedian(image)).clip(0)
-    squared_peaks = sources**2 / np.sum((beam(offsets, offsets[:, None]) / beam.peak) ** 2)
-    return np.asarray(share * np.sqrt(fftconvolve(squared_peaks, profile, mode="same").clip(0)))
+    offsets = _near_peak(fwhm)
+    profile = beam_error_profile(np.hypot(offsets, offsets[:, None]) / fwhm)
+    added = share * np.sqrt(fftconvolve(squared_peaks, profile, mode="same").clip(0))
+    return np.hypot(error, added), (
+        f"beam_error = {share:g} of the peak: near bright sources it raises "
+        f"{np.count_nonzero(added > 0.46 * error):,} errors by over a tenth"
+    )
+
+
+def as_squared_peaks(image: Floats, beam: Beam) -> Floats:
+    """Taking all that is above the median for point sources."""
+    offsets, sources = _near_peak(beam.fwhm), np.nan_to_num(image - np.nanmedian(image)).clip(0)
+    return np.asarray(sources**2 / np.sum((beam(offsets, offsets[:, None]) / beam.peak) ** 2))
+
+
+def _near_peak(fwhm: float) -> Floats:
+    reach = np.ceil(_BEAM_ERROR_REACH * fwhm)
+    return np.arange(-reach, reach + 1)
 
 
 def estimate_errors(image: Floats, coverage: Floats | None, key: str) -> Floats:
@@ -84,6 +97,12 @@ def estimate_errors(image: Floats, coverage: Floats | None, key: str) -> Floats:
 def pixel_scatter(image: Floats, scale: Floats) -> float:
     """The white noise times `scale`, from second differences along both axes, which beams barely reach."""
     return robust_rms(np.diff(np.diff(image, 2, axis=0), 2, axis=1) / 6 * scale[1:-1, 1:-1])
+
+
+def white_noise(image: Floats, error: Floats) -> Floats:
+    """The errors, scaled to the scatter between neighbouring pixels. A map with none keeps them."""
+    scale = pixel_scatter(image, 1 / error)
+    return error * (scale if scale > NO_NOISE else 1)
 
 
 def beam_scatter(image: Floats, fwhm: float) -> float:

@@ -14,14 +14,15 @@ from pcatde_dist.errors import InputError
 from pcatde_dist.maps.calibration import Calibration
 from pcatde_dist.maps.grid import Grid
 from pcatde_dist.maps.instruments import Channel
+from pcatde_dist.maps.known_beams import known_beam
 from pcatde_dist.maps.layers import Layer
 from pcatde_dist.maps.map_files import MapFiles
 from pcatde_dist.maps.psf import read_psf
 from pcatde_dist.maps.radio import observed_frequency, restoring_beam
-from pcatde_dist.model.beam import FWHM_PER_SIGMA, Beam, GaussianBeam
+from pcatde_dist.model.beam import FWHM_PER_SIGMA, Beam, GaussianBeam, ImageBeam
 
 
-class Optics(NamedTuple):
+class StatedOptics(NamedTuple):
     beam: Beam
     calibration: Calibration
     filled: dict[str, Any]  # the settings that were left out, as they were understood
@@ -36,30 +37,45 @@ def find_optics(
     channel: Channel | None,
     unit: u.UnitBase,
     files: MapFiles,
-) -> Optics:
+    is_ideal: bool,
+) -> StatedOptics:
     beam: Beam
     in_counts = is_one_of(unit, COUNTS)
+    if settings.position_angle is not None and not channel:
+        raise InputError(
+            f"{key}.position_angle: it turns the beam of SPIRE or PACS, and this map names neither"
+        )
+    turn = None if is_ideal or not channel else _position_angle(settings, image)
     if settings.psf is not None:
         layer = files.layer(settings.psf, "psf", image)
-        beam, filled, description = read_psf(layer, settings, key, grid, channel, in_counts)
+        beam, filled, description = read_psf(layer, settings, key, grid, channel, in_counts, turn)
+        if not is_ideal:  # the side lobes that are sampled take its place
+            del filled["beam_error"]
+    elif channel and not (is_ideal or in_counts or settings.fwhm or restoring_beam(image)):
+        check_width(grid.pixels(channel.fwhm * u.arcsec, f"{key}.fwhm"), f"{key}.fwhm")
+        beam, filled = known_beam(channel, grid, turn), {}
+        facing = "round, for lack of a POSANGLE" if turn is None else f"at a position angle of {turn:.4g} deg"
+        description = f"{channel.instrument}'s at {channel.wavelength:g} um, averaged over a pixel; {facing}"
     else:
         beam, filled, description = _gaussian(settings, key, image, grid, channel)
         check_width(beam.fwhm, f"{key}.fwhm")
         check_width(FWHM_PER_SIGMA * float(np.sqrt(np.linalg.eigvalsh(beam.covariance)[0])), f"{key}.fwhm")
         if in_counts:
             beam = replace(beam, peak=1 / beam.integral)
+    if turn is not None and isinstance(beam, ImageBeam):
+        filled["position_angle"] = turn * u.deg
     if in_counts:
-        return Optics(beam, Calibration(key, flux_unit_of(unit), 1.0, None), filled, description)
+        return StatedOptics(beam, Calibration(key, flux_unit_of(unit), 1.0, None), filled, description)
 
     pixel = grid.pixel_size
     solid_angle, origin = None if pixel is None else beam.integral * pixel**2, "the beam's integral"
     if settings.solid_angle is not None:
         solid_angle, origin = float(settings.solid_angle.to_value(u.arcsec**2)), "given"
     elif channel:
-        solid_angle, origin = channel.solid_angle, "SPIRE's measured one"
+        solid_angle, origin = channel.solid_angle, f"{channel.instrument}'s measured one"
         filled["solid_angle"] = solid_angle * u.arcsec**2
     if solid_angle is None:
-        return Optics(beam, Calibration(key, u.mJy, beam.integral, None), filled, description)
+        return StatedOptics(beam, Calibration(key, u.mJy, beam.integral, None), filled, description)
     if pixel is None and unit.is_equivalent(u.mJy / u.pix):
         raise InputError(f"{image.label}: its unit needs a pixel scale; set {key}.pixel_size")
     beam_pixels = solid_angle / pixel**2 if pixel else beam.integral
@@ -71,7 +87,9 @@ def find_optics(
         filled["frequency"] = frequency
         law = "CMB" if unit.is_equivalent(K_CMB) else "Rayleigh-Jeans"
         description += f"; {law} temperatures at {frequency.to(u.GHz):.6g}"
-    return Optics(beam, Calibration(key, u.mJy, beam_pixels, solid_angle, frequency), filled, description)
+    return StatedOptics(
+        beam, Calibration(key, u.mJy, beam_pixels, solid_angle, frequency), filled, description
+    )
 
 
 def check_width(fwhm: float, key: str) -> None:
@@ -89,6 +107,12 @@ def ellipse_axes(major: float, minor: float, angle: float) -> Floats:
     return np.array([[major * sine, minor * cosine], [major * cosine, -minor * sine]])
 
 
+def _position_angle(settings: BandSettings, image: Layer) -> float | None:
+    """The spacecraft's, in degrees."""
+    given = settings.position_angle
+    return image.number("POSANGLE") if given is None else float(given.to_value(u.deg))
+
+
 def _gaussian(
     settings: BandSettings, key: str, image: Layer, grid: Grid, channel: Channel | None
 ) -> tuple[GaussianBeam, dict[str, Any], str]:
@@ -97,7 +121,7 @@ def _gaussian(
         widths = tuple(round(width * 3600, 6) * u.arcsec for width in dict.fromkeys(stated[:2]))
         angle, origin = stated.angle * u.deg if widths[1:] else None, f"from {stated.origin}"
     elif widths is None and channel:
-        widths, origin = (channel.fwhm * u.arcsec,), f"SPIRE {channel.name}"
+        widths, origin = (channel.fwhm * u.arcsec,), f"{channel.instrument} {channel.name}"
     if widths is None:
         raise InputError(
             f'{image.label}: its beam is unknown; set {key}.fwhm, as in "18 arcsec", or {key}.psf'

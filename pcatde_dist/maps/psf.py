@@ -11,22 +11,31 @@ from pcatde_dist.config.bands import BandSettings
 from pcatde_dist.config.limits import BEAM_WIDTHS, MAX_PSF_PIXELS
 from pcatde_dist.errors import InputError
 from pcatde_dist.maps.grid import Grid
-from pcatde_dist.maps.instruments import Channel
+from pcatde_dist.maps.instruments import SPIRE_BEAM_ANGLE, Channel
 from pcatde_dist.maps.layers import Layer
 from pcatde_dist.maps.noise import beam_error_profile
-from pcatde_dist.model.beam import ImageBeam
+from pcatde_dist.model.beam import Beam, ImageBeam
 
 SAMPLES_PER_FWHM = 10
 OFF_CENTER = 0.25  # of the FWHM: a peak further than this from the stated centre shows that centre wrong
 MAX_RADIUS = 30  # FWHMs
+TRIM_AT = 0.05  # of an error, under the brightest peak
 
 
 def read_psf(
-    layer: Layer, settings: BandSettings, key: str, grid: Grid, channel: Channel | None, in_counts: bool
+    layer: Layer,
+    settings: BandSettings,
+    key: str,
+    grid: Grid,
+    channel: Channel | None,
+    in_counts: bool,
+    position_angle: float | None,
 ) -> tuple[ImageBeam, dict[str, Any], str]:
     """The beam, the settings that were left out, and a description."""
     image = _read(layer)
-    to_band = _sampling(layer, settings, key, grid)
+    taken_at = SPIRE_BEAM_ANGLE if (stated := layer.number("POSANGLE")) is None else stated
+    turn = 0 if position_angle is None else position_angle - taken_at
+    to_band = _sampling(layer, settings, key, grid, turn)
     step = float(np.sqrt(abs(np.linalg.det(to_band))))
     width = 2 * np.sqrt(np.count_nonzero(image >= image.max() / 2) / np.pi)  # in the image's pixels
     if not BEAM_WIDTHS[0] <= width * step <= BEAM_WIDTHS[1]:
@@ -47,7 +56,8 @@ def read_psf(
     image = image / peak
     beam_error = _measure_error(image, peak_at, width) if settings.beam_error is None else settings.beam_error
     if integrate:
-        image = _average_over_pixel(image, to_band)
+        # The image's own pixels did part of it, and the widths of two boxes add in quadrature.
+        image = average_over_pixel(image, to_band, np.sqrt(max(1 - abs(np.linalg.det(to_band)), 0)))
     spacing = 1 / np.ceil(SAMPLES_PER_FWHM / (width * step))
     samples = _resample(image, peak_at if center == "peak" else middle, to_band, spacing, width)
     beam = ImageBeam(samples, float(spacing))
@@ -61,13 +71,16 @@ def read_psf(
     return beam, {"psf_center": center, "psf_integrate": integrate, "beam_error": beam_error}, description
 
 
-def trim_wings(beam: ImageBeam, level: float) -> ImageBeam:
-    """Cut where the beam falls under `level` times its peak, or into the noise of its measurement.
+def trim_wings(beam: Beam, image: Floats, error: Floats) -> Beam:
+    """Cut where the map's brightest source would not show, or in the noise of the beam's measurement.
 
     A source's cost grows with the beam's area, and one noisy sample far out would set that.
     """
     from scipy.ndimage import uniform_filter
 
+    if not isinstance(beam, ImageBeam):
+        return beam
+    level = TRIM_AT / max(float(np.nanmax(image) - np.nanmedian(image)) / float(np.nanmedian(error)), 10.0)
     radius = np.maximum.outer(*(np.abs(np.arange(side) - side // 2) for side in beam.samples.shape))
     smooth = uniform_filter(beam.samples, 3)
     outer = (radius > 0.75 * radius[beam.samples != 0].max()) & (beam.samples != 0)
@@ -90,13 +103,18 @@ def _read(layer: Layer) -> Floats:
     return np.asarray(image / image.max())
 
 
-def _sampling(layer: Layer, settings: BandSettings, key: str, grid: Grid) -> Floats:
-    """Takes a step in the image to one in the band's pixels. Their axes run alike unless both have a WCS."""
+def _sampling(layer: Layer, settings: BandSettings, key: str, grid: Grid, turn: float) -> Floats:
+    """Takes a step in the image to one in the band's pixels.
+
+    Their axes run alike unless both have a WCS. Then the beam also turns east of north, by `turn` degrees.
+    """
     size = settings.psf_pixel_size
     if size is None:
         own = Grid.of_layer(layer)
         if own.wcs is not None and grid.wcs is not None:
-            return np.asarray(np.linalg.solve(grid.tangent(icrs=True), own.tangent(icrs=True)))
+            cosine, sine = np.cos(np.radians(turn)), np.sin(np.radians(turn))
+            turned = np.array([[cosine, sine], [-sine, cosine]]) @ own.tangent(icrs=True)
+            return np.asarray(np.linalg.solve(grid.tangent(icrs=True), turned))
         size = _header_pixel_size(layer, own, grid, key)
     return np.eye(2) * grid.pixels(size, f"{key}.psf_pixel_size")
 
@@ -168,12 +186,11 @@ def _measure_error(image: Floats, center: Floats, width: float) -> float:
     return round(float(np.sqrt(np.mean((dips**2 / beam_error_profile(radius))[found]))), 4)
 
 
-def _average_over_pixel(image: Floats, to_band: Floats) -> Floats:
-    """Widens the image's own pixels to the band's."""
+def average_over_pixel(image: Floats, to_band: Floats, side: float) -> Floats:
+    """Over a square of that many of the band's pixels a side."""
     frequencies = np.meshgrid(np.fft.rfftfreq(image.shape[1]), np.fft.fftfreq(image.shape[0]))
     along_band = np.tensordot(np.linalg.inv(to_band).T, frequencies, 1)
-    added = np.sqrt(max(1 - abs(np.linalg.det(to_band)), 0))  # the widths of two boxes add in quadrature
-    return np.fft.irfft2(np.fft.rfft2(image) * np.sinc(added * along_band).prod(axis=0), image.shape)
+    return np.fft.irfft2(np.fft.rfft2(image) * np.sinc(side * along_band).prod(axis=0), image.shape)
 
 
 def _resample(image: Floats, center: Floats, to_band: Floats, spacing: float, width: float) -> Floats:

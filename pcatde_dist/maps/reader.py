@@ -17,19 +17,17 @@ from pcatde_dist.errors import InputError
 from pcatde_dist.maps import masks, noise
 from pcatde_dist.maps.calibration import Calibration, image_unit
 from pcatde_dist.maps.grid import Grid, read_wcs
-from pcatde_dist.maps.instruments import channel_from_header, channel_from_name
+from pcatde_dist.maps.instruments import SPIRE, channel_from_header, channel_from_name
 from pcatde_dist.maps.layers import Layer
 from pcatde_dist.maps.map_files import MapFiles
-from pcatde_dist.maps.optics import Optics, find_optics
+from pcatde_dist.maps.optics import StatedOptics, find_optics
 from pcatde_dist.maps.psf import trim_wings
 from pcatde_dist.maps.quality import QualityBits, require_bit_names
 from pcatde_dist.maps.radio import restoring_beam
 from pcatde_dist.maps.transfer import read_transfer
 from pcatde_dist.model.band import Band
-from pcatde_dist.model.beam import ImageBeam
 from pcatde_dist.model.filters import Transfer
 
-_TRIM_AT = 0.05  # of an error, under the brightest peak
 _NEARLY = 1 - 1e-6  # a clipped pixel may have been rounded down to single precision
 _SCATTER_MISMATCH = 5
 _PLAUSIBLE_ERRORS = (1e-12, 1e12)  # their inverse squares must fit single precision
@@ -55,15 +53,19 @@ class BandReader:
         )
         self.channel = channel_from_header(self.image)
         # A name alone says SPIRE only where nothing else gives the beam, since mocks borrow the names.
-        if not (self.channel or settings.fwhm or settings.psf or restoring_beam(self.image)):
-            self.channel = channel_from_name(settings.name or stem)
+        if not (settings.fwhm or settings.psf or restoring_beam(self.image)):
+            self.channel = self.channel or channel_from_name(settings.name or stem)
+        elif self.channel not in SPIRE.values():  # the others' maps are calibrated through the beam given
+            self.channel = None
         fallback = re.sub(r"[^\w+-]", "_", stem, flags=re.ASCII)[-40:].lstrip("+-")
         self.name = settings.name or (self.channel.name if self.channel else fallback or f"band{index}")
 
-    def optics(self, grid: Grid) -> Optics:
-        return find_optics(self.settings, self.key, self.image, grid, self.channel, self.unit, self.files)
+    def optics(self, grid: Grid, is_ideal: bool) -> StatedOptics:
+        return find_optics(
+            self.settings, self.key, self.image, grid, self.channel, self.unit, self.files, is_ideal
+        )
 
-    def read(self, grid: Grid, optics: Optics) -> Band:
+    def read(self, grid: Grid, optics: StatedOptics) -> Band:
         rows, columns = grid.shape
         calibration = optics.calibration
         image, self.saturated = np.zeros(grid.shape), np.zeros(grid.shape, bool)
@@ -97,18 +99,13 @@ class BandReader:
         self._require(image, "has no pixel with a finite, positive error")
         error[np.isnan(image)] = np.nan
 
-        beam, brightest = optics.beam, self._check_range(image, error)
+        self._check_range(image, error)
         self._compare_scatter(image, error)
-        if isinstance(beam, ImageBeam):
-            beam = trim_wings(beam, _TRIM_AT / brightest)
+        beam = trim_wings(optics.beam, image, error)
         self.filled = {"name": self.name, **optics.filled}
         if share := self.filled.get("beam_error", self.settings.beam_error):
-            added = noise.beam_errors(image, beam, share)
-            self.notes.append(
-                f"beam_error = {share:g} of the peak: near bright sources it raises "
-                f"{np.count_nonzero(added > 0.46 * error):,} errors by over a tenth"
-            )
-            error = np.hypot(error, added)
+            error, note = noise.with_beam_error(error, noise.as_squared_peaks(image, beam), beam.fwhm, share)
+            self.notes.append(note)
         return Band(
             self.name,
             image,
@@ -207,7 +204,7 @@ class BandReader:
             self._drop(image, bad | np.isnan(values), f"{layer.label}, {reason}")
         self._require(image, f"is wholly masked; check {self.key}.mask and {self.key}.mask_keeps")
 
-    def _errors(self, image: Floats, grid: Grid, optics: Optics) -> Floats:
+    def _errors(self, image: Floats, grid: Grid, optics: StatedOptics) -> Floats:
         settings = self.settings
         if isinstance(settings.error, u.Quantity):
             self.notes.append(f"errors: {settings.error:.4g} everywhere")
@@ -255,8 +252,7 @@ class BandReader:
             part = "it" if image.shape == self.image.shape else "the part to be fitted"
             raise InputError(f"{self.image.label}: {part} {complaint}")
 
-    def _check_range(self, image: Floats, error: Floats) -> float:
-        """Returns the brightest pixel over the typical error."""
+    def _check_range(self, image: Floats, error: Floats) -> None:
         typical, least = float(np.nanmedian(error)), float(np.nanmin(error))
         with np.errstate(over="ignore"):
             ratio = np.abs(image) / error
@@ -268,4 +264,3 @@ class BandReader:
                 f"{self.image.label}: a pixel is {ratio[row, column]:.3g} times its error, and the limit is "
                 f"{MAX_SIGNAL_TO_NOISE:.0e}; blank such values with NaN, or check the errors' unit"
             )
-        return max(float(np.nanmax(image) - np.nanmedian(image)) / typical, 10.0)

@@ -70,7 +70,7 @@ def cirrus_color(settings: CirrusSettings, loaded: LoadedBand) -> float:
         return settings.colors[band.name]
     if loaded.channel is None or band.solid_angle is None:
         raise InputError(
-            f"mock.cirrus.colors: {band.name} is not a SPIRE band, so give its factor, as in {band.name} = 1"
+            f"mock.cirrus.colors: {band.name} is of no known instrument, so give it, as in {band.name} = 1"
         )
     here, there = (_modified_blackbody(settings, each.wavelength) for each in (loaded.channel, SPIRE["PSW"]))
     return here / there * band.solid_angle / gaussian_solid_angle("PSW")

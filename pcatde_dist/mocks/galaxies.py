@@ -82,10 +82,10 @@ def _color(settings: GalaxySettings, loaded: LoadedBand, flux: Floats) -> tuple[
     name = loaded.band.name
     if given := settings.colors.get(name):
         return np.full(len(flux), np.log10(given.ratio)), given.dex
-    if loaded.channel is None:
+    if not (loaded.channel and loaded.colors):
         raise InputError(
             f"mock.galaxies.colors: {name} is not a SPIRE band, so give its flux against 250 um, "
             f"as in {name} = {{ ratio = 0.5, dex = 0.2 }}"
         )
     trend = np.log10(TREND_RATIOS[loaded.channel.name])
-    return np.interp(np.log(flux), np.log(TREND_FLUXES), trend), loaded.channel.galaxy_dex
+    return np.interp(np.log(flux), np.log(TREND_FLUXES), trend), loaded.colors.galaxy_dex

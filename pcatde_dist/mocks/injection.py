@@ -13,7 +13,8 @@ from pcatde_dist.config.settings import Settings
 from pcatde_dist.config.templates import TemplateSettings
 from pcatde_dist.errors import InputError
 from pcatde_dist.inputs.build import build_problem
-from pcatde_dist.maps.loading import LoadedBand, load_bands
+from pcatde_dist.inputs.instrument import measured_bands
+from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.mocks.simulate import Mock, add_signals, map_hdu
 from pcatde_dist.mocks.streams import Streams
 from pcatde_dist.mocks.survey import band_names
@@ -33,7 +34,7 @@ class Injector:
         # The default floor depends on the map, and must not move with what is added to it.
         sources = settings.sources.model_copy(update={"min_flux": filled.sources.min_flux})
         self.settings = settings.model_copy(update={"sources": sources})
-        self._recipe, self._survey = recipe, load_bands(settings).bands
+        self._recipe, self._survey = recipe, measured_bands(settings).bands
         self._log_range, self._ratios = np.log(self._flux_range()), self._flux_ratios()
         self._templates = {label: self._template(label) for label in recipe.amplitudes}
         self._amplitudes = {label: self._amplitude(each) for label, each in self._templates.items()}

@@ -22,6 +22,7 @@ from pcatde_dist.maps.tables import UserTable
 from pcatde_dist.mocks.catalogs import read_catalog
 from pcatde_dist.mocks.cirrus import draw_cirrus
 from pcatde_dist.mocks.cluster import TEMPLATE_NAME, make_cluster
+from pcatde_dist.mocks.faults import true_survey, with_bad_pixels
 from pcatde_dist.mocks.galaxies import draw_galaxies, render_catalog
 from pcatde_dist.mocks.noise import draw_noise
 from pcatde_dist.mocks.streams import Streams
@@ -40,9 +41,15 @@ _OPTICS = (
     "psf_pixel_size",
     "psf_center",
     "psf_integrate",
+    "position_angle",
+    "offset",
     "solid_angle",
     "transfer",
     "infer_error_scale",
+    "correlated_noise",
+    "infer_beam",
+    "infer_offset",
+    "find_bad_pixels",
 )
 
 
@@ -59,16 +66,17 @@ def make_mock(settings: Settings, realization: int = 0, survey: list[LoadedBand]
         each._replace(band=replace(each.band, jackknife=None))
         for each in survey or load_survey(settings, mock)
     ]
-    cirrus = draw_cirrus(mock.cirrus, survey, Streams.of(mock, "cirrus", realization))
+    true = true_survey(mock.faults, survey)
+    cirrus = draw_cirrus(mock.cirrus, true, Streams.of(mock, "cirrus", realization))
     catalog = _catalog(mock.galaxies, survey, Streams.of(mock, "galaxies", realization))
-    truth = _signals(settings, survey, catalog, mock.cluster)
+    truth = _signals(settings, true, catalog, mock.cluster)
     truth.components["cirrus"] = cirrus
 
     noise, images = Streams.of(mock, "noise", realization), []
     for b, band in enumerate(each.band for each in survey):
         image = _sky(truth, b) + draw_noise(mock.correlated_noise, band, noise)
         truth.offsets[b] = -float(image[band.usable].mean())  # as in SPIRE's maps, which have no zero point
-        images.append(image + truth.offsets[b])
+        images.append(with_bad_pixels(mock.faults, true[b], image + truth.offsets[b], noise))
     return _observed(settings, survey, images, truth, mock.cluster)
 
 
@@ -79,7 +87,7 @@ def add_signals(
     cluster: ClusterSettings | None = None,
     maps: list[Floats] | None = None,
 ) -> Mock:
-    """The maps of `survey`, which is `load_bands(settings).bands`, with known signals added.
+    """The maps of `survey`, which are the bands of `settings`, with known signals added.
 
     `maps` holds any other signal, one map a band, such as that of `render_templates`.
     """
@@ -158,18 +166,25 @@ def _observed(
 
 
 def _section(band: Band, source: LoadedBand) -> BandSettings:
-    optics = {key: value for key in _OPTICS if (value := getattr(source.settings, key)) is not None}
-    if not source.settings.correlated_noise:
-        optics["correlated_noise"] = False
-    if source.settings.psf is not None or source.settings.beam_error:
+    given = ((key, getattr(source.settings, key), BandSettings.model_fields[key].default) for key in _OPTICS)
+    optics = {
+        key: value
+        for key, value, default in given
+        if value is not None and (default is None or value != default)
+    }
+    if source.settings.beam_error is not None:
         optics["beam_error"] = 0  # the errors hold it already
     image = map_hdu(band, band.image, band.level_unit)
     if source.saturated.any():  # so that sources may still lie there
         image.header["SATURATE"] = 2 * float(np.nanmax(np.abs(band.image)))
         image.data = np.where(source.saturated, image.header["SATURATE"], band.image)
     # Naming the instrument implies its measured solid angle, which a Gaussian mock does not have.
-    if source.channel and band.solid_angle == source.channel.solid_angle:
-        image.header.update(INSTRUME="SPIRE", DETECTOR=source.channel.name)
+    if source.channel and source.settings.solid_angle == source.channel.solid_angle * u.arcsec**2:
+        image.header.update(
+            INSTRUME=source.channel.instrument,
+            WAVELNTH=source.channel.wavelength,
+            DETECTOR=source.channel.name,
+        )
     widths = source.settings.fwhm
     if widths and not widths[1:] and widths[0].unit.is_equivalent(u.deg):
         image.header.update(dict.fromkeys(["BMAJ", "BMIN"], widths[0].to_value(u.deg)), BPA=0.0)

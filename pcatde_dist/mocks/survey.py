@@ -29,8 +29,8 @@ DEFAULT_NOISE = "1 mJy/beam"
 def load_survey(settings: Settings, mock: MockSettings) -> list[LoadedBand]:
     """The config's own bands, or else blank SPIRE maps, with the mock's errors."""
     if settings.bands:
-        for key in ("bands", "size", "center", "transfer"):
-            if getattr(mock, key) is not None:
+        for key in ("bands", "size", "center", "transfer", "real_beams"):
+            if getattr(mock, key) not in (None, False):
                 raise InputError(
                     f"mock.{key}: the mock takes its grids from [[bands]]; remove one of the two"
                 )
@@ -73,6 +73,8 @@ def _blank_band(name: str, mock: MockSettings) -> dict[str, Any]:
     wcs.wcs.crval = center.first % 360, center.second
     wcs.wcs.crpix = (columns + 1) / 2, (rows + 1) / 2
     wcs.wcs.cdelt = np.array([-1, 1]) * HERMES_PIXELS[name] / 3600
+    solid_angle = round(gaussian_solid_angle(name), 3) * u.arcsec**2
+    gaussian = {"fwhm": SPIRE[name].fwhm * u.arcsec, "solid_angle": solid_angle}
     return {
         "name": name,
         "image": [np.zeros((rows, columns))],
@@ -81,8 +83,7 @@ def _blank_band(name: str, mock: MockSettings) -> dict[str, Any]:
         "error": DEFAULT_NOISE,
         "blank_zeros": False,
         "transfer": mock.transfer,
-        "fwhm": SPIRE[name].fwhm * u.arcsec,
-        "solid_angle": round(gaussian_solid_angle(name), 3) * u.arcsec**2,
+        **({"position_angle": mock.position_angle} if mock.real_beams else gaussian),
     }
 
 

@@ -1,14 +1,15 @@
 """One band in memory. Plain NumPy, so that workers need no astropy."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval2d
 
-from pcatde_dist.arrays import Bools, Floats
+from pcatde_dist.arrays import Bools, Floats, Ints
 from pcatde_dist.model.beam import Beam
 from pcatde_dist.model.filters import Transfer, filtered
+from pcatde_dist.model.optics import Optics
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +62,21 @@ class Band:
     flux_unit: str = "mJy"  # "adu" or "ct / s" for maps in counts
     transfer: Transfer | None = None  # the map-maker's filter
     jackknife: Floats | None = None  # a map of the noise alone
+    optics: Optics | None = None  # None where the beam and the offset are taken as stated
+    flaws: Ints | None = None  # (y, x): the `Flaw` for which each pixel was left out, or 0
 
     @property
     def point_response(self) -> Beam:
         """The map of a point source: the beam, through the filter."""
         return filtered(self.beam, self.transfer)
+
+    def shifted(self, offset: Floats) -> "Band":
+        """With the sky that much further along its own x and y."""
+        return replace(
+            self,
+            from_reference=self.from_reference.then_shifted(offset),
+            to_reference=self.to_reference.after_shift(-offset),
+        )
 
     def transmission(self, kx: Floats, ky: Floats) -> Floats:
         """The filter's factor on a wave, with k in cycles a pixel."""

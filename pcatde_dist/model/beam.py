@@ -24,9 +24,8 @@ class GaussianBeam:
         (xx, xy), (_, yy) = np.linalg.inv(self.covariance)
         return np.asarray(self.peak * np.exp(-0.5 * (xx * dx**2 + 2 * xy * dx * dy + yy * dy**2)))
 
-    def widened(self, factor: float, gain: float) -> "GaussianBeam":
-        """`gain` multiplies its peak."""
-        return GaussianBeam(factor**2 * self.covariance, float(gain * self.peak))
+    def times(self, gain: float) -> "GaussianBeam":
+        return GaussianBeam(self.covariance, float(gain * self.peak))
 
     @property
     def fwhm(self) -> float:
@@ -70,9 +69,8 @@ class ImageBeam:
         at = np.broadcast_arrays(dy / self.spacing + rows // 2, dx / self.spacing + columns // 2)
         return np.asarray(map_coordinates(self.samples, np.reshape(at, (2, -1)))).reshape(at[0].shape)
 
-    def widened(self, factor: float, gain: float) -> "ImageBeam":
-        """`gain` multiplies its peak."""
-        return ImageBeam(gain * self.samples, float(factor * self.spacing))
+    def times(self, gain: float) -> "ImageBeam":
+        return ImageBeam(gain * self.samples, self.spacing)
 
     @property
     def peak(self) -> float:

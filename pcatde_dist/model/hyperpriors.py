@@ -53,7 +53,7 @@ def normal_hyperpriors(problem: Problem) -> dict[str, Normal]:
         ),
     }
     return {name: Normal.about(stated[name], sd) for name, sd in widths.items()} | {
-        "color_partial": Normal.about(0 * stated["color_partial"], PARTIAL_CORRELATION_SD),
+        "color_partial": Normal.about(0 * stated["color_partial"], _partial_correlation_sds(problem)),
         "slope": _slope_prior(problem),
     }
 
@@ -68,6 +68,12 @@ def log_hyperprior(problem: Problem, state: State) -> float:
 
 def min_last_slope(problem: Problem) -> float:
     return MIN_LAST_SLOPE if "slope" in problem.inferred else 1.0
+
+
+def _partial_correlation_sds(problem: Problem) -> Floats:
+    """Each leaves less of a colour free, so with many bands, equal priors would leave the last ones none."""
+    given = np.tril_indices(len(problem.bands) - 1, -1)[1]  # how many colours each is conditioned on
+    return np.asarray(PARTIAL_CORRELATION_SD / (1 + problem.sources.tapers_correlations * given))
 
 
 def _slope_prior(problem: Problem) -> Normal:

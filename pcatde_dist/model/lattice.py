@@ -3,8 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pcatde_dist.arrays import Floats
 from pcatde_dist.model.band import Band, PixelMapping
@@ -59,6 +61,12 @@ class Lattice:
     def offsets(self) -> Floats:
         """x and y of each site from the first, by the shorter way round."""
         return np.array(np.meshgrid(*(np.fft.fftfreq(side, 1 / side) for side in self.shape[::-1])))
+
+    def as_real(self, factors: NDArray[Any]) -> NDArray[Any]:
+        """What factors on the modes do to a real map. The last column holds each mode twice."""
+        factors = factors.copy()
+        factors[:, -1] = (factors[:, -1] + factors[-np.arange(self.shape[0]), -1].conj()) / 2
+        return factors
 
     def multiplicity(self) -> Floats:
         """How many modes each column of a real FFT stands for."""

@@ -10,9 +10,10 @@ from pcatde_dist.model import colors, counts
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.hyperpriors import log_hyperprior
 from pcatde_dist.model.linear import LinearTerms, spectrum_of
+from pcatde_dist.model.optics_terms import OpticsTerms
 from pcatde_dist.model.problem import KnownSources, Problem
 from pcatde_dist.model.render import render_sources
-from pcatde_dist.model.response import fields_of, with_optics
+from pcatde_dist.model.response import fields_of
 from pcatde_dist.model.state import Sources, State, stated_values
 
 
@@ -22,6 +23,7 @@ def log_posterior(problem: Problem, state: State) -> float:
     if (hyperprior := log_hyperprior(problem, state)) == -np.inf:
         return -np.inf
     priors = log_source_prior(problem, state) + log_linear_prior(problem, state)
+    priors += OpticsTerms(problem).log_prior(state["optics"])
     if fields := fields_of(problem, state):
         priors += fields.log_prior(state["field"])
     return log_likelihood(problem, state) + priors + hyperprior
@@ -30,11 +32,12 @@ def log_posterior(problem: Problem, state: State) -> float:
 def log_likelihood(problem: Problem, state: State) -> float:
     """Equations 1 to 4: sources, backgrounds, templates and the diffuse fields, in white noise."""
     fields = fields_of(problem, state)
-    problem = fields.problem if fields else with_optics(problem, state)
+    problem = fields.problem if fields else problem
     terms, value = LinearTerms(problem), 0.0
     for b, of_sources in enumerate(render_sources(problem, Catalog(state["x"], state["y"], state["flux"]))):
         band = problem.bands[b]
         model = of_sources + terms.render(b, state["linear"], state["fourier_color"][b])
+        model += OpticsTerms(problem).render(b, state["optics"])
         if fields:
             model += fields.render(b, state["field"])
         error = state["error_scale"][b] * band.error

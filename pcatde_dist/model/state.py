@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from pcatde_dist.arrays import Floats, Ints
 from pcatde_dist.model import colors
+from pcatde_dist.model.optics_terms import OpticsTerms
 from pcatde_dist.model.problem import Problem
 
 State = dict[str, NDArray[Any]]
@@ -54,8 +55,7 @@ def stated_values(problem: Problem) -> State:
         "fourier_index": fourier.index if fourier else 0,
         "fourier_color": fourier.colors if fourier else np.ones(bands),
         # The bands' responses.
-        "beam_scale": np.ones(bands),
-        "offset": np.zeros((bands, 2)),  # x and y, in the band's own pixels
+        "optics": np.zeros(OpticsTerms(problem).size),
         "error_scale": np.ones(bands),
     }
     return {name: np.array(value, float) for name, value in values.items()}

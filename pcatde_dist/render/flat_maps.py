@@ -18,7 +18,7 @@ BLOCK_ROWS = 6  # rows of a patch summed at once; they fit in AVX2's registers
 SPREAD = 3.0  # how far apart, in reference FWHM, the sources of one proposal may lie
 MAX_TIERS = 10
 MAX_BEAMS = 3  # of one plane
-MAX_PLANES = 2 * MAX_BANDS + 3
+MAX_PLANES = 4 * MAX_BANDS + 3  # each band and its three kinds of fine noise, and the fine layers of the sky
 
 LAYOUT = np.dtype(
     [

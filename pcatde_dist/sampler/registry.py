@@ -32,6 +32,7 @@ MAP_UPDATES = (
     "hyper.field_color:FieldColor",
     "diffuse.update:DiffuseEmission",
     "fields.update:GaussianFields",
+    "optics.update:BeamsAndOffsets",
 )
 
 

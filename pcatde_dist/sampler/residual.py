@@ -7,6 +7,7 @@ from pcatde_dist.kernels.accelerate import kernel
 from pcatde_dist.kernels.lanes import WIDTH, load_at, total, where
 from pcatde_dist.model.fields.layers import Fields
 from pcatde_dist.model.linear import LinearTerms
+from pcatde_dist.model.optics_terms import OpticsTerms
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.response import band_factors
 from pcatde_dist.model.state import State
@@ -21,11 +22,11 @@ from pcatde_dist.sampler.threads import Threads
 
 
 class Residual:
-    """For the beams and offsets that `problem` holds. Its weights are those of the errors as given."""
+    """Its weights are those of the errors as given."""
 
     def __init__(self, problem: Problem, threads: Threads, fields: Fields | None = None) -> None:
         self.problem, self.threads = problem, threads
-        self.terms = LinearTerms(problem)
+        self.terms, self.optics = LinearTerms(problem), OpticsTerms(problem)
         self.bases = [fast_basis(view) for view in self.terms.views]
         self.field_maps = FieldMaps(fields) if fields else None
         self.compensation = Compensation(fields) if fields else None
@@ -62,6 +63,7 @@ class Residual:
             subtract_sources(state["x"], state["y"], state["flux"], self.flat, self._scratch, b)
 
         self.threads.map(of_band, self._bands)
+        self.subtract_optics(state["optics"])
         if self.field_maps:
             for b, image in enumerate(self.render_fields(state["field"])):
                 self.subtract(b, image)
@@ -118,6 +120,10 @@ class Residual:
 
     def subtract(self, b: int, image: Floats) -> None:
         self.weighted[b] -= self.weights[b] * image.astype(np.float32, copy=False)
+
+    def subtract_optics(self, values: Floats) -> None:
+        for b in self.optics.bands:
+            self.subtract(b, self.optics.render(b, values))
 
     def chi2(self) -> Floats:
         """Of each band, with its errors as given."""

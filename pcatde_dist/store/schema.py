@@ -14,6 +14,7 @@ from pcatde_dist.model.band import Band, PixelMapping
 from pcatde_dist.model.beam import GaussianBeam, ImageBeam
 from pcatde_dist.model.filters import Transfer
 from pcatde_dist.model.lattice import Lattice
+from pcatde_dist.model.optics import Optics
 from pcatde_dist.model.problem import (
     Domain,
     FieldPrior,
@@ -158,6 +159,19 @@ BAND = Record(
         transmission=Array("frequency", "1", "The filter's factor on a wave"),
     ),
     jackknife=Array("y x", LEVEL, "A map of the noise alone"),
+    optics=Record(
+        Optics,
+        stated_core=Array("row column", "pixel2", "Covariance of the stated beam's core, in the order x, y"),
+        found=Array("parameter", "1", "Width, plus, cross, wings, x and y, as found before the run"),
+        sd=Array("parameter", "1", "Prior standard deviation of each; zero where it is not sampled"),
+        lobe_reach=PLAIN,
+        keeps_sum=PLAIN,
+        x=Array("peak", "pixel", "Column of each peak that shows the beam"),
+        y=Array("peak", "pixel", "Its row"),
+        flux=Array("peak", "1", "Its flux, in the unit of the fluxes"),
+        is_point=Array("peak", "1", "Whether it was taken for one point source"),
+    ),
+    flaws=Array("y x", "1", "Why a pixel was left out: 1 a glitch, 2 clipped, 3 a negative source"),
 )
 DOMAIN = Record(
     Domain,
@@ -174,6 +188,7 @@ SOURCES = Record(
     breaks=PLAIN,
     later_slopes=PLAIN,
     confusion_flux=PLAIN,
+    tapers_correlations=PLAIN,
 )
 FOURIER = Record(
     FourierPrior,

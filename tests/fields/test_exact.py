@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from pcatde_dist.model.beam import GaussianBeam
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.posterior import log_posterior
 from pcatde_dist.model.problem import Template
@@ -137,6 +138,21 @@ def test_a_move_of_the_fields_keeps_their_gaussian(move, cloud):
     z, distance = scores_after(move, cloud)
     assert z < 4 and distance > 0.5
     assert scores_after(move, cloud, 100, noise=3)[0] > 4
+
+
+def test_a_trajectory_has_the_posteriors_potential_under_slanted_stripes():
+    """Their power differs between the two halves of a real transform's last column."""
+    problem = blank_problem(1, (9, 10))
+    problem = with_fields(replace(problem, bands=(replace(problem.bands[0], beam=GaussianBeam.circular(3)),)))
+    settled = strong_fields(problem)
+    settled.stripe_angle[0, 0], settled.noise[0] = 1.2, 100 * settled.noise[0]
+    sampler = Sampler(problem)
+    state = sampler.first_state(settled)
+    conditional = sampler.workspace.derived(FieldMoves).conditional
+    step = conditional.noise(np.random.default_rng(0))
+    gradient = conditional.gradient(sampler.workspace.residual.weighted, state["field"])
+    gain = log_posterior(problem, state | {"field": conditional.change(step)}) - log_posterior(problem, state)
+    assert gain == pytest.approx(step @ (gradient - conditional.times(step) / 2), abs=ROUNDING)
 
 
 def test_a_trajectory_beyond_the_data_has_the_posteriors_potential():

@@ -10,7 +10,7 @@ from pcatde_dist.errors import InputError
 from pcatde_dist.inputs.build import build_problem
 from pcatde_dist.mocks.simulate import make_mock
 from pcatde_dist.model.fields.layers import Fields
-from pcatde_dist.model.fields.shapes import FIRST_STRIPE, SMOOTH
+from pcatde_dist.model.fields.shapes import FIRST_STRIPE, NOISE_SHAPES
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.fields.pilot import _from_jackknives
 
@@ -31,7 +31,10 @@ def test_smoothed_noise_does_not_become_sources():
     problem, truth = mock_problem(correlated_noise={"smooth": 1})
     sampler = Sampler(problem)
     settled = sampler.settle(1)
-    assert settled.noise[0, SMOOTH] and "correlated noise" in describe_settled(Fields(problem, settled))[0]
+    assert (
+        settled.noise[0, NOISE_SHAPES.index("smooth")]
+        and "correlated noise" in describe_settled(Fields(problem, settled))[0]
+    )
     _, (_, catalogs) = sampler.advance(sampler.start(1, 0, settled), 30)
     assert np.mean([np.sum((each.flux > 4) & (each.flux < 20)) for each in catalogs[10:]]) < 5
     assert len(truth.catalog.x) > 3
@@ -60,7 +63,7 @@ def test_a_jackknife_map_gives_the_noise():
     problem = array_problem(noise, jackknife=other, error="1 mJy/beam")
     settled = _from_jackknives(problem, np.random.default_rng([1, 0, 1]))
     assert settled.white[0] == pytest.approx(0.09, rel=0.15)
-    assert settled.noise[0, SMOOTH] == pytest.approx(9, rel=0.2)
+    assert settled.noise[0, NOISE_SHAPES.index("smooth")] == pytest.approx(9, rel=0.2)
     np.testing.assert_equal(*((each.white, each.noise) for each in (Sampler(problem).settle(1), settled)))
     with pytest.raises(InputError, match="must be noise alone"):
         array_problem(noise, jackknife=np.zeros((60, 60)))

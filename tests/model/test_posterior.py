@@ -11,11 +11,9 @@ from pcatde_dist.model.band import PixelMapping
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.linear import count_terms
 from pcatde_dist.model.posterior import log_posterior
-from pcatde_dist.model.render import render_points, render_sources
-from pcatde_dist.model.response import with_optics
-from pcatde_dist.model.state import stated_values
+from pcatde_dist.model.render import render_sources
 from verification.integration import linear_model
-from verification.problems import crowded_problem, lopsided_beam, prior_sources
+from verification.problems import crowded_problem, prior_sources
 
 PROBLEM = crowded_problem(3, (8, 9))
 
@@ -80,21 +78,8 @@ def test_any_covariance_comes_back_from_its_widths_and_partial_correlations():
 def test_an_offset_moves_the_sky_in_the_bands_own_pixels_under_any_mapping():
     rng = np.random.default_rng(0)
     curved = {name: PixelMapping(rng.normal(size=(2, 4, 4))) for name in ("from_reference", "to_reference")}
-    problem, (x, y) = replace(PROBLEM, bands=(replace(PROBLEM.bands[0], **curved),) * 3), rng.random((2, 5))
-    band = with_optics(problem, stated_values(problem) | {"offset": np.tile([0.5, -2], (3, 1))}).bands[0]
+    band, (x, y) = replace(PROBLEM.bands[0], **curved).shifted(np.array([0.5, -2])), rng.random((2, 5))
     np.testing.assert_allclose(
         band.from_reference(x, y), np.add(curved["from_reference"](x, y), [[0.5], [-2]])
     )
     np.testing.assert_allclose(band.to_reference(x + 0.5, y - 2), curved["to_reference"](x, y))
-
-
-@pytest.mark.parametrize("beam", [PROBLEM.bands[0].beam, lopsided_beam(2.6)])
-@pytest.mark.parametrize(("unit", "light"), [("mJy", 1.21), ("adu", 1)])
-def test_a_wider_beam_keeps_its_peak_or_in_counts_its_sum(beam, unit, light):
-    band = replace(PROBLEM.bands[0], image=np.zeros((40, 40)), beam=beam, flux_unit=unit)
-    problem = replace(PROBLEM, bands=(band,) * 3)
-    wider = with_optics(problem, stated_values(problem) | {"beam_scale": np.full(3, 1.1)}).bands[0]
-    before, after = (render_points(each, *np.full((3, 1), 20.0)).sum() for each in (band, wider))
-    assert after / before == pytest.approx(light, rel=1e-3) and wider.beam.fwhm == pytest.approx(
-        1.1 * beam.fwhm
-    )

@@ -10,7 +10,6 @@ from scipy.special import logsumexp
 
 from pcatde_dist.model.linear import spectrum_of
 from pcatde_dist.model.posterior import log_posterior
-from pcatde_dist.model.response import with_optics
 from pcatde_dist.sampler import metropolis
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.diffuse import schemes, spectrum
@@ -35,8 +34,7 @@ def typical():
     problem, rng = with_fourier(blank(), order=4), np.random.default_rng(0)
     problem = observe(problem, prior_sources(problem, 12, rng), rng)
     sampler = Sampler(problem)
-    optics = {"beam_scale": np.array([1.1, 1, 0.9]), "offset": np.array([[0, 0], [0.3, -0.2], [-0.1, 0.4]])}
-    return sampler, sampler.advance(sampler.start(0, 0) | optics, 10)[0]
+    return sampler, sampler.advance(sampler.start(0, 0), 10)[0]
 
 
 def fresh():
@@ -214,7 +212,7 @@ def test_a_step_of_the_spectrum_with_the_field_integrated_out(seed, log_ratios):
         """A Gaussian's integral, from its peak and its precision."""
         (rms, index), scales = spectrum_of(at), zip(problem.bands, at["error_scale"], strict=True)
         fourier = replace(problem.fourier, rms=rms, index=index, colors=at["fourier_color"])
-        design, _, variances = linear_model(replace(with_optics(problem, at), fourier=fourier))
+        design, _, variances = linear_model(replace(problem, fourier=fourier))
         weight = np.concatenate([band.weight[band.usable] / scale**2 for band, scale in scales])
         peak = log_posterior(problem, at | {"linear": at["linear"] + scheme.block.step(at, gradient, 0.0)})
         return peak - np.linalg.slogdet(design.T * weight @ design + np.diag(1 / variances))[1] / 2

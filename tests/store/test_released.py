@@ -55,7 +55,7 @@ def test_a_migrated_state_is_that_of_the_last_draw(runs, name):
     store = pcatde_dist.open_store(runs / name)
     sampler, phase = Sampler(store.problem), "" if store.draws else "warmup_"
     for chain, stored in enumerate(store.states()):
-        assert sampler.completed({}).keys() - stored.keys() == {"mean_count", "beam_scale", "offset"}
+        assert sampler.completed({}).keys() - stored.keys() == {"mean_count", "optics"}
         sampler.workspace.rebuild(state := sampler.completed(stored))
         recorded = sampler._record(state, 0)
         for variable in recorded.keys() - {"time", "acceptance", "counts"}:  # which no state held

@@ -10,6 +10,7 @@ from astropy.table import Column, Table
 
 from pcatde_dist.analysis import plots
 from pcatde_dist.analysis.report import science_sections, sky_sections
+from pcatde_dist.analysis.report.instrument_section import add_instrument
 from pcatde_dist.analysis.report.page import Page, with_error
 from pcatde_dist.analysis.report.verdict import BURN_IN, verdict
 from pcatde_dist.analysis.run import Run
@@ -55,6 +56,7 @@ def _add_posterior(page: Page, run: Run) -> None:
             "Noise and fields", "A pilot chain settled these strengths, and every chain then kept them."
         )
         page.listing("\n".join(describe_settled(run.fields)))
+    add_instrument(page, run, condensed)
     sky_sections.add_draws(page, run, condensed)
     science_sections.add_populations(page, run, condensed)
     if run.problem.templates:

@@ -13,7 +13,7 @@ from scipy import fft
 from pcatde_dist.arrays import Complexes, Floats
 from pcatde_dist.model.fields import shapes
 from pcatde_dist.model.fields.settled import Settled
-from pcatde_dist.model.fields.shapes import BEAM, SMOOTH
+from pcatde_dist.model.fields.shapes import BEAM, SMOOTHINGS
 from pcatde_dist.model.fields.views import views_of
 from pcatde_dist.model.problem import Problem
 
@@ -31,12 +31,12 @@ class Layer(NamedTuple):
     sd: Floats  # on each site
     power: Floats | None = None  # of each mode; None for a white field
     through_beams: bool = True  # and through the filters
-    is_smooth_noise: bool = False  # with the beam's own spectrum
+    smoothing: float = 0.0  # of noise that a Gaussian has smoothed: its covariance over the beam's
 
     @property
     def is_fine(self) -> bool:
         """Whether it has the beam's scale, and so can take a source's shape."""
-        return self.power is None or self.is_smooth_noise
+        return self.power is None or self.smoothing > 0
 
 
 class Fields:
@@ -110,10 +110,10 @@ class Fields:
             only, angles, error = np.eye(len(self.views))[b], self.settled.stripe_angle[b], view.local_error
             if powers[BEAM]:
                 layers.append(Layer("noise", only / view.beam_area, powers[BEAM] ** 0.5 * error))
-            if powers[SMOOTH]:
-                power = shapes.noise_power(view, SMOOTH, angles)
-                layers.append(Layer("noise", only, powers[SMOOTH] ** 0.5 * error, power, False, True))
-            if others := [n for n in np.flatnonzero(powers).tolist() if n not in (BEAM, SMOOTH)]:
+            for n in (n for n in SMOOTHINGS if powers[n]):
+                power = shapes.noise_power(view, n, angles)
+                layers.append(Layer("noise", only, powers[n] ** 0.5 * error, power, False, SMOOTHINGS[n]))
+            if others := [n for n in np.flatnonzero(powers).tolist() if n not in (BEAM, *SMOOTHINGS)]:
                 power = np.sum([powers[n] * shapes.noise_power(view, n, angles) for n in others], 0)
                 layers.append(Layer("noise", only, error, power, False))
         return layers

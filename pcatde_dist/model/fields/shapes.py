@@ -9,7 +9,9 @@ from pcatde_dist.model.fields.views import LatticeView
 # Each has a power of 1 at its peak. `smooth` has the beam's spectrum, as an interferometer's noise or a
 # matched filter's does, and `beam` has its square, as the sky does.
 NOISE_SHAPES = ("smooth", "pixel", "beam", "drift", "short stripes", "stripes", "short cross", "cross")
-SMOOTH, BEAM, FIRST_STRIPE = (NOISE_SHAPES.index(name) for name in ("smooth", "beam", "short stripes"))
+BEAM, FIRST_STRIPE = NOISE_SHAPES.index("beam"), NOISE_SHAPES.index("short stripes")
+# White noise through a Gaussian with that share of the beam's covariance.
+SMOOTHINGS = {NOISE_SHAPES.index("smooth"): 1 / 2, NOISE_SHAPES.index("pixel"): 1 / 6}
 DRIFT_FWHMS = 10  # the wavelength under which the drifts' power falls as 1 / k^2
 SHORT_STRIPE_FWHMS = 8
 BEAM_SCALE = 0.7  # cycles a FWHM: by default the cloud's last node, whose power goes on as a white field
@@ -22,11 +24,8 @@ def noise_power(view: LatticeView, shape: int, stripe_angle: Floats) -> Floats:
         return stripe_power(view, float(stripe_angle[direction]), bool(is_long))
     if shape == BEAM:
         return np.asarray(np.abs(view.response / view.beam_area) ** 2)
-    gaussian = GaussianBeam(beam.core).transfer(*k).real
-    if shape == SMOOTH:
-        return np.asarray(gaussian)
-    if NOISE_SHAPES[shape] == "pixel":
-        return np.asarray(view.resolves * gaussian ** (1 / 3))
+    if shape in SMOOTHINGS:
+        return np.asarray(GaussianBeam(2 * SMOOTHINGS[shape] * beam.core).transfer(*k).real)
     return np.asarray(view.resolves / (1 + (DRIFT_FWHMS * beam.fwhm * np.hypot(*k)) ** 2))
 
 

@@ -26,7 +26,7 @@ class Conditional:
         self.levels, self.prior = levels_of(fields), fields.sd.astype(np.float32) ** -2
         self._varies = np.ptp(self.prior, axis=(1, 2)) > 0
         coverage, lattice = fields.views[0].coverage, fields.lattice
-        seen = np.array([view.resolves.ravel() / view.prefilter.ravel() ** 2 for view in fields.views])
+        seen = np.array([lattice.as_real(view.resolves / view.prefilter**2).ravel() for view in fields.views])
         sds = np.array([[level.typical(sd, coverage) for sd in fields.sd] for level in self.levels])
         self._seen = [level.weights[:, None] / error_scale**2 * seen for level in self.levels]
         self._roots = [_covariance_roots(maps.responses, *each) for each in zip(self._seen, sds, strict=True)]

@@ -27,7 +27,9 @@ class FieldMaps:
         )
         for b, view in enumerate(fields.views):
             for n, layer in enumerate(fields.layers):
-                self.responses[b, n] = (fields.response(layer, b) * view.prefilter).ravel()
+                self.responses[b, n] = fields.lattice.as_real(
+                    fields.response(layer, b) * view.prefilter
+                ).ravel()
 
     def spectra(self, images: Floats) -> Complexes:
         return np.asarray(fft.rfft2(images.astype(np.float32, copy=False))).reshape(

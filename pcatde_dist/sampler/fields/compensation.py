@@ -95,8 +95,8 @@ class Compensation:
 
     def _taken_off(self, n: int) -> GaussianBeam:
         layer = self._fields.layers[n]
-        if layer.is_smooth_noise:
-            return _unit_gaussian(self._fields.views[int(layer.factors.argmax())], 0.5)
+        if layer.smoothing:
+            return _unit_gaussian(self._fields.views[int(layer.factors.argmax())], 1 - layer.smoothing)
         return _unit_gaussian(self._finest, SKY_SHARE)
 
     def _band_rows(self, b: int) -> Floats:
@@ -106,7 +106,7 @@ class Compensation:
         rows[OWN, b] = 1
         for column, n in enumerate(self._candidates, bands):
             layer = self._fields.layers[n]
-            rows[NOISE if layer.is_smooth_noise else SKY, column] = -layer.factors[b]
+            rows[NOISE if layer.smoothing else SKY, column] = -layer.factors[b]
         return rows
 
     def _precision_by_plane(self) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 
 from pcatde_dist.arrays import Floats, Ints
 from pcatde_dist.model.fields import shapes
-from pcatde_dist.model.fields.layers import Fields
+from pcatde_dist.model.fields.layers import Fields, Layer
 from pcatde_dist.render.fields.conditional import Conditional
 from pcatde_dist.render.fields.levels import Level
 from pcatde_dist.render.fields.noise_maps import NoiseMaps, mean_fields
@@ -18,7 +18,6 @@ from pcatde_dist.render.fields.noise_maps import NoiseMaps, mean_fields
 Key = tuple[str, tuple[int, ...]]  # an entry of `Settled`, and a place in it
 UNEVEN = 25  # the envelope's range in variance, under which noise that follows it looks like any other
 ALL_WAVES, FINE_MODES = 10, 800  # waves across the lattice; and how many of the finer ones are sampled
-MOST_NUMBERS = 4e6  # held at once
 
 
 class Part(NamedTuple):
@@ -106,44 +105,31 @@ def information(fields: Fields, level: Level, parts: Sequence[Part | WhitePart])
     views, coverage = fields.views, fields.views[0].coverage
     root_weight = np.sqrt(level.weights)[:, None] * [view.resolves.ravel() for view in views]
     on_sky = np.abs([view.response.ravel() for view in views]) * root_weight
-    bands, modes = root_weight.shape
+    (picked, counts), (bands, modes) = _sample_modes(fields), root_weight.shape
+    by_kind = np.array([root_weight[:, picked].T, on_sky[:, picked].T])
 
-    def seen(factors: Floats, power: Floats | float, through_beams: bool, some: Ints) -> Floats:
-        """(mode, band)"""
-        amplitude = np.sqrt(np.broadcast_to(np.ravel(power), modes)[some])
-        return np.asarray(
-            (on_sky if through_beams else root_weight)[:, some].T * factors * amplitude[:, None]
+    def seen(each: Sequence[Part | Layer], factors: Sequence[Floats]) -> Floats:
+        """(mode, band, field)"""
+        powers = [np.broadcast_to(np.ravel(1.0 if e.power is None else e.power), modes)[picked] for e in each]
+        waves = (
+            by_kind[[int(e.through_beams) for e in each]] * np.reshape(powers, (-1, len(picked), 1)) ** 0.5
         )
+        return np.asarray(waves * np.reshape(factors, (-1, 1, bands))).transpose(1, 2, 0)
 
+    layers = seen(fields.layers, [level.typical(each.sd, coverage) * each.factors for each in fields.layers])
+    covariance = np.eye(bands) + layers @ layers.swapaxes(1, 2)
+    whitening = np.linalg.inv(np.linalg.cholesky(covariance)) * counts[picked, None, None] ** 0.25
     as_fields = [_as_field(part, fields) for part in parts]
-    scales = [level.typical(part.variance, coverage) ** 0.5 for part in as_fields]
+    scales = np.array([level.typical(part.variance, coverage) ** 0.5 for part in as_fields])
     sides = (
         [part.factors for part in as_fields],
         [part.factors if part.crossed is None else part.crossed for part in as_fields],
     )
-    sds = [level.typical(layer.sd, coverage) for layer in fields.layers]
-    picked, counts = _sample_modes(fields)
+    left, right = (whitening @ seen(as_fields, side) * scales for side in sides)
     total = np.zeros((len(parts),) * 2)
-    for some in np.array_split(picked, 1 + int(len(picked) * len(parts) * bands**2 / MOST_NUMBERS)):
-        covariance = np.tile(np.eye(bands), (len(counts[some]), 1, 1))
-        for layer, sd in zip(fields.layers, sds, strict=True):
-            power = 1.0 if layer.power is None else layer.power
-            vector = seen(sd * layer.factors, power, layer.through_beams, some)
-            covariance += vector[:, :, None] * vector[:, None]
-        whitening = np.linalg.inv(np.linalg.cholesky(covariance)) * counts[some, None, None] ** 0.25
-        left, right = (
-            np.stack(
-                [
-                    seen(s * f, part.power, part.through_beams, some)
-                    for part, s, f in zip(as_fields, scales, side, strict=True)
-                ],
-                -1,
-            )
-            for side in sides
-        )
-        products = (whitening @ left)[:, :, None] * (whitening @ right)[:, None]
-        features = (products + products.swapaxes(1, 2)).reshape(-1, len(parts))
-        total += features.T @ features / 8
+    for i, j in zip(*np.triu_indices(bands), strict=True):
+        features = left[:, i] * right[:, j] + left[:, j] * right[:, i]
+        total += features.T @ features / (8 if i == j else 4)
     return total
 
 

@@ -13,9 +13,14 @@ from pcatde_dist.sampler.fields.envelope import first_envelope
 from pcatde_dist.sampler.fields.parts import Key
 
 OPTIONAL = ("noise", "rough", "tint")  # zero, unless the data ask for them
-SIGMAS_TO_ENTER, SIGMAS_TO_STAY = 5.0, 2.5
+SIGMAS_TO_ENTER, SIGMAS_TO_STAY = (
+    5.0,
+    1.5,
+)  # a term's own power widens its error, most where it fills few modes
 LEAST_GAIN_TO_CHOOSE = 0.6  # shorter steps only average, and keep the same terms
 MOST_FACTOR, MOST_COLOR_FACTOR = 5.0, 1.3  # on the others, in one step
+MOST_TINT = 4.0  # it multiplies the cloud's power, so where that is small it could run away
+WIDEST_COLOR = 1.2  # in its logarithm. The moments of a wider one rest on sources too rare to be there
 SMALLEST_WHITE = 1e-4  # over the stated variance
 
 # Standard deviations of the priors: of logarithms about the first values, and of the cloud's index.
@@ -48,6 +53,8 @@ def first_settled(problem: Problem) -> Settled:
 
 def faint_colors(mean: Floats, covariance: Floats) -> Floats:
     """The mean flux ratios of log-normal colours, and the principal axis of their scatter."""
+    narrowing = np.minimum(WIDEST_COLOR / np.sqrt(covariance.diagonal()), 1)
+    covariance = covariance * np.outer(narrowing, narrowing)
     ratios = np.exp(mean + covariance.diagonal() / 2)
     variances, axes = np.linalg.eigh(np.outer(ratios, ratios) * np.expm1(covariance))
     scatter = (axes * np.sqrt(variances.clip(0)))[:, -1:].ravel()
@@ -66,6 +73,7 @@ def stepped(
     low = np.where(optional, 0, present / most)
     low = np.maximum(low, [SMALLEST_WHITE * (name == "white") for name, _ in keys])
     high = np.where(optional, np.inf, most * present)
+    high[[name == "tint" for name, _ in keys]] = MOST_TINT
 
     free, needed = precision.diagonal() > 0, np.where(present > 0, SIGMAS_TO_STAY, SIGMAS_TO_ENTER)
     if gain < LEAST_GAIN_TO_CHOOSE:

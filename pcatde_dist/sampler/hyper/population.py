@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pcatde_dist.model.problem import Problem
-from pcatde_dist.model.state import State
+from pcatde_dist.model.state import State, stated_values
 from pcatde_dist.sampler.hyper.colors import Colors
 from pcatde_dist.sampler.hyper.counts import Counts
 from pcatde_dist.sampler.hyper.known_fluxes import KnownFluxes
@@ -15,7 +15,8 @@ from pcatde_dist.variables import Variables
 if TYPE_CHECKING:
     from pcatde_dist.sampler.workspace import Workspace
 
-PASSES = 8
+MOST_PASSES, MOST_STEPS = 8, 300
+NARROW = 0.2  # of the logarithm of a flux ratio
 
 
 class Population(Update):
@@ -24,6 +25,8 @@ class Population(Update):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self._counts = Counts(problem)
+        # With many bands, a birth whose colours scatter widely never fits them all.
+        self._starts_narrow = problem.sources.tapers_correlations
         parts = (self._counts, Colors(problem), KnownFluxes(problem))
         self.walkers = [walker for walker in parts if len(walker.axes)]
         # A pass takes its random numbers for every part's axes, and then for their joint directions.
@@ -36,11 +39,18 @@ class Population(Update):
         return {name: each for walker in self.walkers for name, each in walker.variables().items()}
 
     def first(self) -> State:
-        return {"mean_count": np.array(1.0)}
+        first = {"mean_count": np.array(1.0)}
+        if self._starts_narrow:
+            widths = stated_values(self.problem)["color_log_width"]
+            is_inferred = self.problem.infers_in_bands("color_dex")[1:]
+            first["color_log_width"] = np.where(is_inferred, np.minimum(widths, np.log(NARROW)), widths)
+        return first
 
     def step(self, state: State, workspace: "Workspace", rng: np.random.Generator, turn: Turn) -> None:
-        if self.walkers:
-            uniforms = rng.random((PASSES, self._directions, 3))
+        if self.walkers and not (self._starts_narrow and turn.cooling and turn.cooling.step_scale > 1):
+            uniforms = rng.random(
+                (min(MOST_PASSES, max(MOST_STEPS // self._directions, 1)), self._directions, 3)
+            )
             for walker, columns in zip(self.walkers, self._columns, strict=True):
                 if not (turn.cooling and walker is self._counts):  # a raised floor would steer the slopes
                     walker.walk(state, uniforms.take(columns, axis=1))

@@ -21,7 +21,8 @@ from pcatde_dist.sampler.sources.prior import log_reference_intensity
 def propose(batch: Batch, step: float) -> Proposal:
     tiles, old, new = batch.tiles, fetch_any(batch), batch.terms[1]
 
-    # The blur's width comes from the reference flux, which stays.
+    # The blur's width comes from the reference flux, which stays. Many colours must each move less.
+    step *= min(2 / (batch.prior.bands - 1), 1.0) ** 0.5
     for b in range(1, batch.prior.bands):
         typical = load(old.flux) * exp(spread(batch.scales.colors.mean[b - 1]))
         signal = typical / (step * batch.scales.flux_noise[b] * load(tiles.relative_noise))
@@ -41,4 +42,6 @@ def propose(batch: Batch, step: float) -> Proposal:
     return in_place(1, before - after, 1)
 
 
-MOVE = Move(propose, lambda problem: 3 if problem.bands[1:] else 0, first_step=2.0)
+MOVE = Move(
+    propose, lambda problem: max(3, len(problem.bands) // 2) if problem.bands[1:] else 0, first_step=2.0
+)

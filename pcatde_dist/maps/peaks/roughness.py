@@ -1,0 +1,61 @@
+"""What the brightest points still leave, on scales too fine for side lobes or neighbours to explain."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pcatde_dist.arrays import Floats
+from pcatde_dist.maps.noise import beam_error_profile
+from pcatde_dist.maps.peaks.beams import BRIGHT, FoundBeam
+from pcatde_dist.model.band import Band
+from pcatde_dist.model.beam import Beam, ImageBeam
+from pcatde_dist.model.optics import in_fwhms, tangents
+
+MOST_POINTS = 12
+SHARES = np.append(0, np.geomspace(3e-4, 0.03, 21).round(4))  # of the peak
+LEAST_LOG_ODDS = 8.0
+WING_START, WING_END, FINEST = 0.9, 2.0, 0.75  # FWHMs, and cycles a FWHM
+
+
+def without_ringing(band: Band, found: FoundBeam) -> Beam:
+    """Smooths a beam image's wings, if the points then fit better. Resampling may have left ripples."""
+    if not isinstance(beam := band.beam, ImageBeam):
+        return beam
+    dy, dx = ((np.arange(side) - side // 2) * beam.spacing for side in beam.samples.shape)
+    radius = np.hypot(*in_fwhms(beam, dx, dy[:, None]))
+    wings = beam.samples * np.sin(np.pi / 2 * np.interp(radius, [WING_START, WING_END], [0, 1])) ** 2
+    k = np.hypot(np.fft.rfftfreq(len(dx), beam.spacing), np.fft.fftfreq(len(dy), beam.spacing)[:, None])
+    rough = np.fft.irfft2(
+        np.fft.rfft2(wings) * (1 - 2 ** -((k * beam.minor_fwhm / FINEST) ** 6)), wings.shape
+    )
+    smooth = ImageBeam(beam.samples - rough, beam.spacing)
+    before, after = (
+        sum(rest @ rest for rest in _residuals(replace(band, beam=each), found).values())
+        for each in (beam, smooth)
+    )
+    return smooth if before - after > 2 * LEAST_LOG_ODDS else beam
+
+
+def beam_error(band: Band, found: FoundBeam) -> float:
+    """As a share of the peak. It is the median of the points' own, so that no one of them sets it."""
+    log_odds, weights = [], []
+    for n, rest in _residuals(band, found).items():
+        stamp, peak = found.stamps[n], found.peaks.flux[n] * band.beam.peak
+        added, axes = np.linalg.eigh(stamp.whitened_variances(peak**2 * beam_error_profile(stamp.radius)))
+        variances = 1 + np.outer(SHARES**2, added)
+        log_odds.append(((rest @ axes) ** 2 * (1 - 1 / variances) - np.log(variances)).sum(1) / 2)
+        weights.append(found.peaks.flux[n])
+    if not weights:
+        return 0.0
+    best = int(np.quantile(np.argmax(log_odds, 1), 0.5, method="inverted_cdf", weights=weights))
+    return float(SHARES[best]) if np.sum(log_odds, 0)[best] > LEAST_LOG_ODDS else 0.0
+
+
+def _residuals(band: Band, found: FoundBeam) -> dict[int, Floats]:
+    """Whitened, of the brightest points, each with a shape of its own."""
+    peaks, residuals = found.peaks, {}
+    for n in np.flatnonzero(found.is_point & (peaks.signal_to_noise > BRIGHT))[:MOST_POINTS].tolist():
+        stamp, (x, y) = found.stamps[n], peaks.place[n]
+        design = stamp.whitened(tangents(band.beam, band.point_response, stamp.x - x, stamp.y - y).T)
+        residuals[n] = stamp.data - design @ np.linalg.lstsq(design, stamp.data)[0]
+    return residuals
