@@ -55,11 +55,11 @@ def without_negative_sources(loaded: LoadedBand, templates: Sequence[Template]) 
 def _without_bad_pixels(loaded: LoadedBand) -> LoadedBand:
     if not loaded.settings.find_bad_pixels:
         return loaded
-    glitches = bad_pixels.find_glitches(loaded.band)
+    glitches = bad_pixels.find_glitches(loaded.band, loaded.saturated)
     clipped = bad_pixels.find_clipped(loaded.band, glitches)
     if clipped.any():  # its rim may have looked like glitches
         loaded = _without(loaded, clipped, Flaw.CLIPPED)
-        glitches = bad_pixels.find_glitches(loaded.band)
+        glitches = bad_pixels.find_glitches(loaded.band, loaded.saturated | clipped)
     return _without(loaded, glitches, Flaw.GLITCH)._replace(saturated=loaded.saturated | clipped | glitches)
 
 

@@ -24,8 +24,12 @@ SMOOTHING = 0.6  # of the beam's width
 RIM, AROUND, WIDEST_HOLE = (1.1, 1.5), 4.0, 3.0  # FWHMs
 
 
-def find_glitches(band: Band) -> Bools:
-    """Pixels that their neighbours cannot predict, whatever sky lies behind the beam."""
+def find_glitches(band: Band, saturated: Bools) -> Bools:
+    """Pixels that their neighbours cannot predict, whatever sky lies behind the beam.
+
+    Beside a saturated core they tell nothing, since the source in it may have any flux.
+    """
+    is_tested = band.usable & ~ndimage.maximum_filter(saturated, SIDE)
     white, found = white_noise(band.image, band.error), np.zeros(band.image.shape, bool)
     y, x = np.indices((SIDE, SIDE), float).reshape(2, -1)
     sharpest = 2 ** (
@@ -37,14 +41,14 @@ def find_glitches(band: Band) -> Bools:
     padded = np.pad(band.image, half, constant_values=np.nan)
     values, errors = (sliding_window_view(each, (WIDE, WIDE)) for each in (padded, np.pad(white, half)))
     for _ in range(ROUNDS):
-        at, sigmas = tuple(suspects.T), np.zeros(found.shape)
+        at, sigmas = tuple(suspects[is_tested[tuple(suspects.T)]].T), np.zeros(found.shape)
         sigmas[at] = _surprise(values[at], errors[at], sky, lifted)
         worst = (sigmas > GLITCH_SIGMAS) & (sigmas == ndimage.maximum_filter(sigmas, 3))
         if not worst.any():
             break
         found |= worst
         padded[half:-half, half:-half][worst] = np.nan
-        suspects = np.argwhere(ndimage.maximum_filter(worst, SIDE) & band.usable & ~found)
+        suspects = np.argwhere(ndimage.maximum_filter(worst, SIDE) & ~found)
     return found
 
 

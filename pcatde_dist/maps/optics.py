@@ -55,7 +55,8 @@ def find_optics(
         check_width(grid.pixels(channel.fwhm * u.arcsec, f"{key}.fwhm"), f"{key}.fwhm")
         beam, filled = known_beam(channel, grid, turn), {}
         facing = "round, for lack of a POSANGLE" if turn is None else f"at a position angle of {turn:.4g} deg"
-        description = f"{channel.instrument}'s at {channel.wavelength:g} um, averaged over a pixel; {facing}"
+        size = f"{beam.fwhm * (grid.pixel_size or 1):.4g} arcsec wide once averaged over a pixel"
+        description = f"{channel.instrument}'s at {channel.wavelength:g} um, {size}; {facing}"
     else:
         beam, filled, description = _gaussian(settings, key, image, grid, channel)
         check_width(beam.fwhm, f"{key}.fwhm")

@@ -48,7 +48,7 @@ def test_a_full_report_is_self_contained_and_keeps_text_as_text(store, tmp_path)
     assert "Converged. The model fits." in output
     assert page.text.index("Converged.") < page.text.index("Data, model and residual")
     assert (
-        all(link.startswith(("#", "data:image/png")) for link in page.links) and page.tags.count("img") == 11
+        all(link.startswith(("#", "data:image/png")) for link in page.links) and page.tags.count("img") == 12
     )
     assert not {"script", "b", "link"} & set(page.tags)
     assert json.dumps(HOSTILE) in page.text and "<b>field & co" in page.text

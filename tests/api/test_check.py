@@ -22,7 +22,14 @@ def test_check_says_what_it_understood_and_draws_it(tmp_path):
     )
     done = pcatde_check("map.fits", "--set", "sources.slope=3", cwd=tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
-    for part in ("map.fits[image]", "[error]", "18.15 arcsec", "720 usable", "min_flux =", "expected cost"):
+    for part in (
+        "map.fits[image]",
+        "[error]",
+        "SPIRE's at 250 um",
+        "720 usable",
+        "min_flux =",
+        "expected cost",
+    ):
         assert part.lower() in done.stdout.lower()
     assert "slope =" not in done.stdout
     assert imread(tmp_path / "pcatde-check.png").std() > 0.1

@@ -96,7 +96,7 @@ def test_an_even_beam_image_may_have_its_source_on_a_sample(center):
     np.testing.assert_allclose(beam(np.array([1.5, -1.5, 0, 0]), np.array([0, 0, 1.5, -1.5])), 0.5, atol=5e-3)
 
 
-def test_a_noisy_beam_widens_the_errors_near_bright_sources_only():
+def test_in_the_ideal_model_a_noisy_beam_widens_the_errors_near_bright_sources_only():
     rng = np.random.default_rng(1)
     image = 3000 * lopsided(*on_sky(make_wcs(SHAPE), SHAPE, X, Y), 18) + rng.normal(size=SHAPE)
     clean = beam_image(18, 3, 101)
@@ -104,7 +104,8 @@ def test_a_noisy_beam_widens_the_errors_near_bright_sources_only():
     noisy = clean + rng.normal(size=clean.shape) * 0.004 / np.hypot(1, radius)
 
     def read(psf, **keys):
-        return read_band(plane(image), psf=psf, psf_pixel_size="3 arcsec", error="1 mJy/beam", **keys)
+        band = {"image": plane(image), "psf": psf, "psf_pixel_size": "3 arcsec", "error": "1 mJy/beam"}
+        return prepare(band | keys, model={"ideal": True}).problem.bands[0]
 
     bowl = 0.01 * np.exp(-(radius**2) / 18)
     assert (read(clean).error == 1).all() and (read(noisy, beam_error=0).error == 1).all()
@@ -117,9 +118,10 @@ def test_a_noisy_beam_widens_the_errors_near_bright_sources_only():
 def test_noise_in_the_wings_does_not_set_the_reach():
     clean = beam_image(18, 2, 201)
     noisy = clean + np.random.default_rng(0).normal(0, 1e-3, clean.shape)
-    trimmed = trim_wings(ImageBeam(noisy, 1 / 3), 1e-5)
+    bright = np.array([0, 0, 5000.0]), np.ones(3)  # a map and its errors
+    trimmed = trim_wings(ImageBeam(noisy, 1 / 3), *bright)
     assert ImageBeam(clean, 1 / 3).reach(1e-2) <= trimmed.reach(1e-5) < 12
-    assert trim_wings(ImageBeam(clean, 1 / 3), 1e-5).integral == pytest.approx(clean.sum() / 9, rel=1e-5)
+    assert trim_wings(ImageBeam(clean, 1 / 3), *bright).integral == pytest.approx(clean.sum() / 9, rel=1e-5)
 
 
 @pytest.mark.parametrize("rotation", [0, 50])

@@ -206,7 +206,8 @@ def test_spire_is_recognised_and_converts_through_its_measured_solid_angle(cards
     path = write(tmp_path / "map.fits", plane(IMAGE, "image", "MJy/sr"), **cards)
     band = build_problem(load_settings(path)).problem.bands[0]
     assert (band.name, band.solid_angle) == ("PMW", 831.27)
-    assert band.beam.fwhm == pytest.approx(25.15 / PIXEL)
+    ideal = build_problem(load_settings(path, ["model.ideal=true"])).problem.bands[0]
+    assert ideal.beam.fwhm == pytest.approx(25.15 / PIXEL) == pytest.approx(band.beam.fwhm, rel=0.03)
     np.testing.assert_allclose(band.image, IMAGE * 1000 / 51.18, rtol=1e-3)
 
 

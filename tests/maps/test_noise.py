@@ -34,7 +34,10 @@ def archive_map(tmp_path):
 
 def test_the_floor_mends_errors_from_few_samples(archive_map):
     path, true, error = archive_map
-    raw, prepared = read_band(path, floor_errors=False), prepare({"image": path, "fwhm": "3 pix"})
+    raw, prepared = (
+        read_band(path, floor_errors=False, find_bad_pixels=False),
+        prepare({"image": path, "fwhm": "3 pix"}),
+    )
     floored = prepared.problem.bands[0]
     np.testing.assert_array_equal(raw.error, error)
     assert np.mean((raw.image / raw.error) ** 2) > 10
@@ -45,8 +48,8 @@ def test_the_floor_mends_errors_from_few_samples(archive_map):
 
 def test_errors_that_the_config_gives_are_not_floored(archive_map):
     path, _, error = archive_map
-    np.testing.assert_array_equal(read_band(path, error=error).error, error)
-    np.testing.assert_array_equal(read_band(path, error="0.002 Jy/beam").error, 2)
+    np.testing.assert_array_equal(read_band(path, error=error, find_bad_pixels=False).error, error)
+    np.testing.assert_array_equal(read_band(path, error="0.002 Jy/beam", find_bad_pixels=False).error, 2)
 
 
 def test_estimated_noise_follows_the_coverage():

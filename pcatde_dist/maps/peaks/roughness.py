@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import eigh
 
 from pcatde_dist.arrays import Floats
 from pcatde_dist.maps.noise import beam_error_profile
@@ -13,6 +14,7 @@ from pcatde_dist.model.optics import in_fwhms, tangents
 
 MOST_POINTS = 12
 SHARES = np.append(0, np.geomspace(3e-4, 0.03, 21).round(4))  # of the peak
+SMOOTH_SHARE = 0.03  # and what side lobes and faint neighbours may add, which is no finer than the beam
 LEAST_LOG_ODDS = 8.0
 WING_START, WING_END, FINEST = 0.9, 2.0, 0.75  # FWHMs, and cycles a FWHM
 
@@ -41,7 +43,12 @@ def beam_error(band: Band, found: FoundBeam) -> float:
     log_odds, weights = [], []
     for n, rest in _residuals(band, found).items():
         stamp, peak = found.stamps[n], found.peaks.flux[n] * band.beam.peak
-        added, axes = np.linalg.eigh(stamp.whitened_variances(peak**2 * beam_error_profile(stamp.radius)))
+        profile = peak**2 * beam_error_profile(stamp.radius)
+        smooth = SMOOTH_SHARE**2 * np.sqrt(np.outer(profile, profile)) * 2 ** (-4 * stamp.squared_distances)
+        fine, others = (
+            stamp.whitened_bins(stamp.whitened_bins(c).T) for c in (np.diag(profile / stamp.sizes), smooth)
+        )
+        added, axes = eigh(fine, others + np.eye(len(rest)))
         variances = 1 + np.outer(SHARES**2, added)
         log_odds.append(((rest @ axes) ** 2 * (1 - 1 / variances) - np.log(variances)).sum(1) / 2)
         weights.append(found.peaks.flux[n])

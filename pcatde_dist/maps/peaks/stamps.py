@@ -54,22 +54,19 @@ class Stamp:
                 du, dv = u - at_u, v - at_v
                 core = height * 2 ** (-4 * (du**2 + dv**2))
                 free += [core * term for term in (1, 2 * du, 2 * dv, du**2, du * dv, dv**2)]
-        self.radius = np.hypot(u, v)  # of each bin, in FWHMs
-        self._sizes = sizes
+        # Of each bin: its distance from the peak and the square of that from each other in FWHMs; its pixels.
+        self.radius, self.squared_distances, self.sizes = np.hypot(u, v), squared, sizes
         self._root = cholesky(covariance + np.transpose(free) @ np.array(free), True, check_finite=False)
         image = band.image[y, x]
         self.data = self.whitened(image - np.median(image))
 
-    def whitened_variances(self, variances: Floats) -> Floats:
-        """The covariance that these add to the pixels of each bin."""
-        root = solve_triangular(self._root, np.diag((variances / self._sizes) ** 0.5), lower=True)
-        return np.asarray(root @ root.T)
+    def whitened_bins(self, values: Floats) -> Floats:
+        """Of (bin, ...)"""
+        return np.asarray(solve_triangular(self._root, values, lower=True, check_finite=False))
 
     def whitened(self, values: Floats) -> Floats:
         """Of (pixel, ...)"""
-        return np.asarray(
-            solve_triangular(self._root, self._binning @ values, lower=True, check_finite=False)
-        )
+        return self.whitened_bins(self._binning @ values)
 
 
 def find_stamps(band: Band) -> list[Stamp]:

@@ -17,6 +17,7 @@ SIGMAS_TO_ENTER, SIGMAS_TO_STAY = (
     5.0,
     1.5,
 )  # a term's own power widens its error, most where it fills few modes
+SURE_SIGMAS = 4.0
 LEAST_GAIN_TO_CHOOSE = 0.6  # shorter steps only average, and keep the same terms
 MOST_FACTOR, MOST_COLOR_FACTOR = 5.0, 1.3  # on the others, in one step
 MOST_TINT = 4.0  # it multiplies the cloud's power, so where that is small it could run away
@@ -76,12 +77,16 @@ def stepped(
     high[[name == "tint" for name, _ in keys]] = MOST_TINT
 
     free, needed = precision.diagonal() > 0, np.where(present > 0, SIGMAS_TO_STAY, SIGMAS_TO_ENTER)
+    # One step on a term that fills few modes is mostly chance, so it may only halve it.
+    is_unsure = optional & (present < SURE_SIGMAS * _errors(precision, free & (present > 0)))
+    low[is_unsure] = present[is_unsure] / 2
     if gain < LEAST_GAIN_TO_CHOOSE:
         free, needed = free & (~optional | (present > 0)), np.full(len(keys), 1e-9)
     while True:
         best = _best(precision, gradient + precision @ present, low, high, free)
         free &= ~optional | (best > 0)
-        evidence = np.where(optional & free, best / _errors(precision, free) / needed, np.inf)
+        evidence = np.maximum(best, present * is_unsure) / _errors(precision, free) / needed
+        evidence[~(optional & free)] = np.inf
         if evidence.min() >= 1:
             break
         free[evidence.argmin()] = False
