@@ -12,8 +12,10 @@ from pcatde_dist.model.optics import reshaped
 from pcatde_dist.model.optics_terms import OpticsTerms
 from pcatde_dist.model.posterior import log_posterior
 from pcatde_dist.model.render import render_points
+from pcatde_dist.sampler import metropolis
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.optics.lines import FieldsFollow, FieldsHeld
+from pcatde_dist.sampler.optics.peak_fluxes import PeakFluxes
 from verification.gaussian_fields import strong_fields, with_fields
 from verification.problems import blank_problem, observe, with_optics
 
@@ -59,6 +61,29 @@ def test_a_draw_is_reversible_under_the_posterior(lines, only_lobes):
 
     assert imbalance() < ROUNDING < imbalance(error_scale=0.5 * first["error_scale"]) / 2
     assert (moved["optics"] != first["optics"]).tolist() == moving.tolist()
+
+
+def test_a_scaling_of_the_peaks_fluxes_has_the_posteriors_ratio(monkeypatch):
+    (sampler, first), ratios = typical(), []
+    monkeypatch.setattr(metropolis, "accepts", lambda log_ratio, rng: not ratios.append(log_ratio))
+    more = {"x": [3.9], "y": [6.3], "flux": [[5.0, 4, 3]], "identity": np.zeros(1, np.int32)}
+    first = first | {name: np.concatenate([first[name], values]) for name, values in more.items()}
+
+    def scaled(noise):
+        (workspace := sampler.workspace).rebuild(state := sampler.completed(first))
+        rng = SimpleNamespace(standard_normal=lambda: noise)
+        workspace.derived(PeakFluxes).scale(state, workspace.derived(FieldsFollow), 0, rng)
+        kept = workspace.residual.chi2()
+        workspace.rebuild(state)
+        np.testing.assert_allclose(kept, workspace.residual.chi2(), rtol=1e-3)
+        factors = state["flux"][:, 0] / first["flux"][:, 0]
+        return log_posterior(sampler.problem, state) + noise**2 / 2 - ratios[-1], factors[factors != 1]
+
+    # Along the ray, the density over the proposal's and the ratio must be the same everywhere.
+    found = [scaled(noise) for noise in (-1.5, 0.3, 2.0)]
+    assert len(found[0][1]) > 1
+    assert np.ptp([value + np.log(factors[1:]).sum() for value, factors in found]) < ROUNDING / 5
+    assert np.ptp([value for value, _ in found]) > ROUNDING
 
 
 def test_the_fields_let_the_terms_move_further():

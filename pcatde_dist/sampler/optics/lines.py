@@ -18,7 +18,7 @@ OVERSHOOT = 0.6  # since the bright sources' fluxes follow the width
 
 class FieldsHeld:
     def __init__(self, residual: Residual) -> None:
-        self._residual, self._terms, self._mean = residual, residual.optics, residual.optics.prior_mean
+        self.residual, self.terms, self._mean = residual, residual.optics, residual.optics.prior_mean
         self._factored_for, self._root = b"", np.zeros(0)
 
     def draw(self, state: State, rng: np.random.Generator, moving: Bools) -> None:
@@ -27,7 +27,7 @@ class FieldsHeld:
             precision = np.eye(len(moving)) + self.precision(scales)
             self._factored_for, self._root = key, cholesky(precision[np.ix_(moving, moving)])
         weighted = [
-            scale * image for scale, image in zip(scales.tolist(), self._residual.weighted, strict=True)
+            scale * image for scale, image in zip(scales.tolist(), self.residual.weighted, strict=True)
         ]
         gradient = self.gradient(weighted, state.get("field", 0.0)) + self._mean - state["optics"]
         to_mean = solve_triangular(self._root, gradient[moving], "T")
@@ -38,19 +38,19 @@ class FieldsHeld:
 
     def gradient(self, weighted: list[Floats], fields: Floats | float) -> Floats:
         """Of the log posterior along the lines, less that of the terms' own prior."""
-        return self._terms.project(weighted)
+        return self.terms.project(weighted)
 
     def precision(self, scales: Floats) -> Floats:
         """Likewise, with those factors on the bands' weights."""
         blocks = []
-        for b in self._terms.bands:
-            pixels, maps = self._terms.design(b)
-            weighted = maps * (scales[b] * self._residual.weights[b].ravel()[pixels]) ** 0.5
+        for b in self.terms.bands:
+            pixels, maps = self.terms.design(b)
+            weighted = maps * (scales[b] * self.residual.weights[b].ravel()[pixels]) ** 0.5
             blocks.append(weighted @ weighted.T)
         return np.asarray(block_diag(*blocks))
 
     def shift(self, state: State, change: Floats) -> None:
-        self._residual.subtract_optics(change)
+        self.residual.subtract_optics(change)
         state["optics"] = state["optics"] + change
 
 
@@ -60,7 +60,7 @@ class FieldsFollow(FieldsHeld):
     def __init__(self, residual: Residual) -> None:
         super().__init__(residual)
         assert residual.field_maps
-        self._conditional = conditional = Conditional(residual.field_maps)
+        self.conditional = conditional = Conditional(residual.field_maps)
         even = np.sum([level.share * level.weights[:, None, None] for level in conditional.levels], 0)
         self._even = [
             (view.at_nearest_sites(weights) * view.band.usable / view.pixels_a_site).astype(np.float32)
@@ -71,9 +71,9 @@ class FieldsFollow(FieldsHeld):
         self._by_scale = [self._columns(ones + unit) - self._plain for unit in np.diag(ones)[self._rescaled]]
 
     def gradient(self, weighted: list[Floats], fields: Floats | float) -> Floats:
-        conditional = self._conditional
-        pulls = self._residual.render_fields(conditional.change(conditional.gradient(weighted, fields)))
-        return self._terms.project([a - w * b for a, w, b in zip(weighted, self._even, pulls, strict=True)])
+        conditional = self.conditional
+        pulls = self.residual.render_fields(conditional.change(conditional.gradient(weighted, fields)))
+        return self.terms.project([a - w * b for a, w, b in zip(weighted, self._even, pulls, strict=True)])
 
     def precision(self, scales: Floats) -> Floats:
         changes = zip(scales[self._rescaled] - 1, self._by_scale, strict=True)
@@ -81,19 +81,21 @@ class FieldsFollow(FieldsHeld):
 
     def shift(self, state: State, change: Floats) -> None:
         super().shift(state, change)
-        self._residual.shift_fields(state, self._following(self._maps(change)))
+        self.residual.shift_fields(state, self.following(self.maps(change)))
 
-    def _maps(self, change: Floats) -> list[Floats]:
-        return [self._terms.render(b, change) for b in range(len(self._even))]
+    def maps(self, change: Floats) -> list[Floats]:
+        return [self.terms.render(b, change) for b in range(len(self._even))]
 
-    def _following(self, maps: list[Floats]) -> Floats:
+    def following(self, maps: list[Floats]) -> Floats:
         weighted = [weights * image for weights, image in zip(self._even, maps, strict=True)]
-        return -self._conditional.change(self._conditional.gradient(weighted, 0.0))
+        return -self.conditional.change(self.conditional.gradient(weighted, 0.0))
+
+    def pull(self, maps: list[Floats], scales: Floats) -> Floats:
+        """The precision between the terms and one more line, which adds those maps."""
+        fields = self.following(maps)
+        models = [a + b for a, b in zip(maps, self.residual.render_fields(fields), strict=True)]
+        return self.gradient(self.conditional.weigh(models, scales.tolist()), -fields)
 
     def _columns(self, scales: Floats) -> Floats:
-        columns = []
-        for unit in np.eye(self._terms.size):
-            fields = self._following(maps := self._maps(unit))
-            models = [a + b for a, b in zip(maps, self._residual.render_fields(fields), strict=True)]
-            columns.append(self.gradient(self._conditional.weigh(models, scales.tolist()), -fields))
-        return np.asarray(np.add(columns, np.transpose(columns)) / 2)
+        columns = np.array([self.pull(self.maps(unit), scales) for unit in np.eye(self.terms.size)])
+        return np.asarray((columns + columns.T) / 2)

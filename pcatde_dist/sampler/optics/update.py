@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pcatde_dist.model.optics import OFFSET, WINGS
+from pcatde_dist.model.band import Band
+from pcatde_dist.model.optics import OFFSET, SHAPE, WINGS
 from pcatde_dist.model.optics_terms import OpticsTerms
 from pcatde_dist.model.state import State
 from pcatde_dist.sampler.update import Turn, Update
@@ -48,6 +49,7 @@ class BeamsAndOffsets(Update):
         if not state["optics"].size:
             return
         from pcatde_dist.sampler.optics.lines import FieldsFollow, FieldsHeld
+        from pcatde_dist.sampler.optics.peak_fluxes import PeakFluxes
 
         # In the start, a wrong shape would stand in for a source that is still missing. Lobes cannot.
         moving = workspace.residual.optics.is_lobe | (turn.cooling is None)
@@ -56,7 +58,10 @@ class BeamsAndOffsets(Update):
             if moving.any():
                 workspace.derived(FieldsHeld).draw(state, rng, moving)
         elif turn.number % SWEEPS_A_DRAW_OF_OPTICS == 2:
-            workspace.derived(FieldsFollow).draw(state, rng, moving)
+            (lines := workspace.derived(FieldsFollow)).draw(state, rng, moving)
+            trading = [b for b, band in enumerate(self.problem.bands) if _trades_flux(band)]
+            if trading:
+                workspace.derived(PeakFluxes).scale(state, lines, trading[rng.integers(len(trading))], rng)
 
     def record(self, state: State, workspace: "Workspace") -> dict[str, Any]:
         values = workspace.residual.optics.parameters(state["optics"])
@@ -67,3 +72,7 @@ class BeamsAndOffsets(Update):
             "offset": values[:, OFFSET],
             "optics_term": state["optics"],
         }
+
+
+def _trades_flux(band: Band) -> bool:
+    return bool(band.optics and band.optics.keeps_sum and band.optics.sd[SHAPE].any())

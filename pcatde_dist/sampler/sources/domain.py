@@ -4,13 +4,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
+from scipy.signal import fftconvolve
 
 from pcatde_dist.arrays import Bools, Floats
 from pcatde_dist.kernels.accelerate import inline
-from pcatde_dist.model.beam import FWHM_PER_SIGMA
 from pcatde_dist.sampler.residual import Residual
 
+FAINTEST_WING = 1e-5  # of the beam's peak
 NOISE_LIMITS = (0.03, 300.0)
 MARGIN_VISIBILITY, MARGIN_PROPOSALS = -0.5, 15  # its ln, and their number for each square FWHM
 
@@ -35,10 +35,10 @@ def domain_tables(residual: Residual) -> DomainTables:
         weight /= np.median(weight[weight > 0])
     layers = [np.zeros(weight.shape), np.pad(reference.usable, domain.border), weight]
     sums = np.pad(np.stack(layers, -1).cumsum(0).cumsum(1), ((1, 0), (1, 0), (0, 0)))
-    sigma = reference.beam.fwhm / FWHM_PER_SIGMA
-    seen = gaussian_filter(
-        np.pad(layers[USABLE], 2).astype(float), sigma / np.sqrt(2), mode="constant", truncate=8
-    )
+    reach = min(np.ceil(reference.beam.reach(FAINTEST_WING)), max(weight.shape))
+    offsets = np.arange(-reach, reach + 1)
+    squared = reference.beam(offsets, offsets[:, None]) ** 2
+    seen = fftconvolve(np.pad(layers[USABLE], 2).astype(float), squared / squared.sum(), "same")
     visibility = (np.log(seen + 1e-9) / 2).astype(np.float32)
     return DomainTables(np.array(domain.mask, order="C"), int(domain.border), sums, visibility)
 
