@@ -12,7 +12,7 @@ from pcatde_dist.maps.loading import LoadedBand, LoadedBands, load_bands
 from pcatde_dist.maps.noise import with_beam_error
 from pcatde_dist.maps.peaks.beams import BRIGHT, FoundBeam, find_beam
 from pcatde_dist.maps.peaks.offsets import find_offset, offset_sd
-from pcatde_dist.maps.peaks.roughness import beam_error, without_ringing
+from pcatde_dist.maps.peaks.roughness import beam_error, glitches_on_peaks, without_ringing
 from pcatde_dist.maps.psf import trim_wings
 from pcatde_dist.model.beam import Beam, GaussianBeam
 from pcatde_dist.model.flaws import Flaw
@@ -34,6 +34,9 @@ def measured_bands(settings: Settings) -> LoadedBands:
         return LoadedBands(loaded, margin)
     loaded = [_without_bad_pixels(each) for each in loaded]
     beams = _find_beams(loaded)
+    cleaned = list(map(_without_glitches_on_peaks, loaded, beams))
+    if any(after is not before for after, before in zip(cleaned, loaded, strict=True)):
+        loaded, beams = cleaned, _find_beams(cleaned)
     offsets = [
         find_offset(each.band, beam.peaks, beams[0].peaks)
         if b and beam and beams[0] and each.settings.infer_offset
@@ -60,7 +63,14 @@ def _without_bad_pixels(loaded: LoadedBand) -> LoadedBand:
     if clipped.any():  # its rim may have looked like glitches
         loaded = _without(loaded, clipped, Flaw.CLIPPED)
         glitches = bad_pixels.find_glitches(loaded.band, loaded.saturated | clipped)
-    return _without(loaded, glitches, Flaw.GLITCH)._replace(saturated=loaded.saturated | clipped | glitches)
+    return _without(loaded, glitches, Flaw.GLITCH)
+
+
+def _without_glitches_on_peaks(loaded: LoadedBand, beam: FoundBeam | None) -> LoadedBand:
+    if not (beam and loaded.settings.find_bad_pixels):
+        return loaded
+    band = replace(loaded.band, beam=reshaped(loaded.band.beam, beam.shape))
+    return _without(loaded, glitches_on_peaks(band, beam), Flaw.GLITCH)
 
 
 def _without(loaded: LoadedBand, bad: Bools, flaw: Flaw) -> LoadedBand:
@@ -69,7 +79,8 @@ def _without(loaded: LoadedBand, bad: Bools, flaw: Flaw) -> LoadedBand:
         return loaded
     image, error = (np.where(bad, np.nan, values) for values in (band.image, band.error))
     flaws = np.where(bad, flaw, 0 if band.flaws is None else band.flaws).astype(np.uint8)
-    return loaded._replace(band=replace(band, image=image, error=error, flaws=flaws))
+    saturated = loaded.saturated | (bad & (flaw != Flaw.NEGATIVE))  # sources may still lie there
+    return loaded._replace(band=replace(band, image=image, error=error, flaws=flaws), saturated=saturated)
 
 
 def _find_beams(loaded: list[LoadedBand]) -> list[FoundBeam | None]:

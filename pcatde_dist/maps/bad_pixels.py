@@ -19,7 +19,7 @@ TYPICAL_CONTRAST = 15.0  # that range over the noise, for the first look
 
 PLATEAU_SIGMAS, FLATNESS, PLATEAU_SHARE, WIDEST_PLATEAU = 50.0, 0.02, 0.2, 30.0
 
-NEGATIVE_SIGMAS, MOST_NEGATIVE = 6.0, 500
+NEGATIVE_SIGMAS, MOST_NEGATIVE, FLOOR_ROUNDS = 6.0, 500, 3
 SMOOTHING = 0.6  # of the beam's width
 RIM, AROUND, WIDEST_HOLE = (1.1, 1.5), 4.0, 3.0  # FWHMs
 
@@ -106,9 +106,13 @@ def find_negative_sources(band: Band, spared: Bools) -> Bools:
     usable, sigma = band.usable, np.sqrt(band.beam.core.diagonal()[::-1])
     image, window = np.nan_to_num(band.image - np.nanmedian(band.image)), LocalMean(usable, SMOOTHING * sigma)
     smooth = np.where(usable, window(image), np.nan)
-    contrast = np.nan_to_num(smooth - LocalMean(usable, 4 * sigma)(image))
+    wide = LocalMean(usable, 4 * sigma)
+    floor = wide(image)
+    for _ in range(FLOOR_ROUNDS):  # sources must not lift it
+        floor = wide(np.fmin(smooth, floor + _lower_side((smooth - floor)[usable])[1]))
+    contrast = np.nan_to_num(smooth - floor)
     white = window(np.nan_to_num(white_noise(band.image, band.error)))
-    typical = max(robust_rms(contrast[usable]), band.flux_noise * band.beam.peak / 100)
+    typical = max(_lower_side(contrast[usable])[1], band.flux_noise * band.beam.peak / 100)
     least = typical * (white / np.median(white[usable])).clip(1)
     is_dip = (contrast == ndimage.minimum_filter(contrast, 3)) & (contrast < -0.7 * NEGATIVE_SIGMAS * least)
     dips = np.argwhere(is_dip & ~spared)
@@ -122,11 +126,17 @@ def find_negative_sources(band: Band, spared: Bools) -> Bools:
         rim, around = near[y, x][known & (radius < RIM[1])], near[y, x][known & (radius < AROUND)]
         if not len(rim):
             continue
-        level = np.median(around)
-        depth, scatter = level - smooth[y, x], max(robust_rms(around - level), least[y, x])
+        level, scatter = _lower_side(around)
+        depth, scatter = level - smooth[y, x], max(scatter, least[y, x])
         if depth > NEGATIVE_SIGMAS * scatter and level - rim.min() < depth / 2:
             hole = radius <= min(band.beam.reach(scatter / depth / 2) / band.beam.fwhm + 0.2, WIDEST_HOLE)
             rows, columns = y + step_y[hole], x + step_x[hole]
             inside = (rows >= 0) & (rows < len(found)) & (columns >= 0) & (columns < image.shape[-1])
             found[rows[inside], columns[inside]] = True
     return np.asarray(found & usable)
+
+
+def _lower_side(values: Floats) -> tuple[float, float]:
+    """The mean and the standard deviation of a Gaussian with the same lower tail, which sources spare."""
+    low, high = np.quantile(values, [0.067, 0.309])  # 1.5 and 0.5 standard deviations under its mean
+    return float(1.5 * high - 0.5 * low), float(high - low)

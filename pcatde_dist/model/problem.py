@@ -50,9 +50,7 @@ class SourcePrior:
     breaks: tuple[float, ...] = ()  # rising fluxes above min_flux, where the slope changes
     later_slopes: tuple[float, ...] = ()  # one after each break
     confusion_flux: float | None = None  # under min_flux: uncounted sources go on down to it
-    tapers_correlations: bool = (
-        False  # whether the later partial correlations of the colours have narrower priors
-    )
+    tapers_correlations: bool = False  # narrows the priors of the colours' later partial correlations
 
     @property
     def knots(self) -> Floats:

@@ -53,6 +53,21 @@ def test_a_negative_source_is_left_out_and_named():
     assert any("negative sources: 1, at (24, 10)" in note for note in prepared.notes)
 
 
+def test_a_negative_source_is_found_in_a_crowd_of_brighter_ones():
+    rng = np.random.default_rng(2)
+    places = rng.uniform(0, 47, (400, 2))
+    crowd = sum(star(x, y, flux) for (x, y), flux in zip(places, rng.pareto(1.2, 400) + 1, strict=True))
+    assert bands_of(stars(scale=3) + crowd)[0].usable.all()
+    (band,) = bands_of(stars(scale=3) + crowd + star(24, 10, -50))
+    np.testing.assert_allclose(places_of(band, Flaw.NEGATIVE), [[24, 10]], atol=1)
+
+
+def test_a_small_glitch_on_a_bright_star():
+    sky = stars() + star(24.3, 10.6, 1000)
+    sky[11, 25] += 40
+    assert np.argwhere(~bands_of(sky)[0].usable).tolist() == [[11, 25]]
+
+
 def test_a_wide_dip_and_a_templates_own_stay():
     assert bands_of(stars() + star(24, 10, -50, 9))[0].usable.all()
     template = {"name": "sz", "profile": "gaussian", "center": "24 10 pix", "size": "1 pix"}

@@ -12,7 +12,7 @@ from pcatde_dist.analysis.run import Run
 from pcatde_dist.analysis.stacking import Stack, stack_residual
 from pcatde_dist.diagnostics.instrument import describe_instrument
 from pcatde_dist.model.band import Band
-from pcatde_dist.model.flaws import WORDS, Flaw, places_of
+from pcatde_dist.model.flaws import Flaw, places_of
 
 ACROSS = 3
 MARKS = {Flaw.GLITCH: ("x", VERMILION), Flaw.CLIPPED: ("+", ORANGE), Flaw.NEGATIVE: ("v", BLUE)}
@@ -40,11 +40,10 @@ def add_instrument(page: Page, run: Run, condensed: Table) -> None:
         ) as figure:
             for n, (band, stack) in enumerate(stacks[first : first + ACROSS], 1):
                 _plot_stack(figure.add_subplot(1, ACROSS, n), band, stack)
+    caption = "Crosses mark glitches, plus signs clipped cores, and triangles negative sources."
     for band in run.problem.bands:
         if band.flaws is not None:
-            with map_row(page, band, [f"{band.name}: bad pixels"], "They were left out of the fit.", 2) as (
-                ax,
-            ):
+            with map_row(page, band, [f"{band.name}: bad pixels, which were left out"], caption, 2) as (ax,):
                 _plot_flaws(ax, band)
 
 
@@ -60,5 +59,4 @@ def _plot_flaws(ax: Axes, band: Band) -> None:
     plots.plot_map(ax, band, band.image, cmap="Greys", bar=False)
     for flaw, (marker, color) in MARKS.items():
         if len(places := places_of(band, flaw)):
-            ax.scatter(places[:, 0], places[:, 1], 50, color, marker=marker, label=WORDS[flaw])
-    ax.legend(loc="upper right", frameon=True)
+            ax.scatter(places[:, 0], places[:, 1], 50, color, marker=marker)

@@ -9,10 +9,8 @@ from pcatde_dist.arrays import Bools, Floats
 # The share of the peaks that are points, and its prior.
 SHARES, SHARE_PRIOR = np.array([0.1, 0.3, 0.5, 0.7, 0.9]), np.array([0.05, 0.1, 0.15, 0.25, 0.45])
 UNLUCKY, UNLUCKY_VARIANCE = 0.15, 6.0  # the points that a neighbour disturbs, and by what factor
-NEAR_STATED, STATED_LOG_ODDS = (
-    0.15,
-    1.0,
-)  # of the prior's width, where the stated value is right; and its odds
+NEAR_STATED = 0.15  # of the prior's width, where the stated value is right
+STATED_LOG_ODDS = 1.0
 SIGNIFICANT = 10.0  # in chi-squared
 STARTS, STEPS = 8, 6
 PINNED = 1e-7  # a standard deviation

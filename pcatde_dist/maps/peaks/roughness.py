@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import eigh
 
-from pcatde_dist.arrays import Floats
+from pcatde_dist.arrays import Bools, Floats
+from pcatde_dist.maps.bad_pixels import GLITCH_SIGMAS
 from pcatde_dist.maps.noise import beam_error_profile
-from pcatde_dist.maps.peaks.beams import BRIGHT, FoundBeam
+from pcatde_dist.maps.peaks.beams import BRIGHT, FAR_OFF, FoundBeam
 from pcatde_dist.model.band import Band
 from pcatde_dist.model.beam import Beam, ImageBeam
 from pcatde_dist.model.optics import in_fwhms, tangents
@@ -17,6 +18,22 @@ SHARES = np.append(0, np.geomspace(3e-4, 0.03, 21).round(4))  # of the peak
 SMOOTH_SHARE = 0.03  # and what side lobes and faint neighbours may add, which is no finer than the beam
 LEAST_LOG_ODDS = 8.0
 WING_START, WING_END, FINEST = 0.9, 2.0, 0.75  # FWHMs, and cycles a FWHM
+GLITCH_SHARE = 0.7  # of a peak's excess chi-squared, which a blend or a rough source spreads wider
+
+
+def glitches_on_peaks(band: Band, found: FoundBeam) -> Bools:
+    """The fit to a bright and compact peak predicts its pixels far better than their neighbours do."""
+    glitches = np.zeros(band.image.shape, bool)
+    is_bright = found.peaks.flux * band.beam.peak > BRIGHT * np.nanmedian(band.error)
+    for n in np.flatnonzero(is_bright & (np.abs(found.peaks.shape[:, 0]) < FAR_OFF)).tolist():
+        stamp = found.stamps[n]
+        spikes = _unfitted(band, found, n, stamp.whitened_bins(np.eye(len(stamp.data))))
+        spikes /= np.linalg.norm(spikes, axis=0)
+        rest = _unfitted(band, found, n, stamp.data)
+        gains = (rest @ spikes) ** 2
+        if gains[worst := gains.argmax()] > max(GLITCH_SIGMAS**2, GLITCH_SHARE * (rest @ rest - len(rest))):
+            glitches[stamp.y[stamp.bins == worst], stamp.x[stamp.bins == worst]] = True
+    return glitches
 
 
 def without_ringing(band: Band, found: FoundBeam) -> Beam:
@@ -60,9 +77,12 @@ def beam_error(band: Band, found: FoundBeam) -> float:
 
 def _residuals(band: Band, found: FoundBeam) -> dict[int, Floats]:
     """Whitened, of the brightest points, each with a shape of its own."""
-    peaks, residuals = found.peaks, {}
-    for n in np.flatnonzero(found.is_point & (peaks.signal_to_noise > BRIGHT))[:MOST_POINTS].tolist():
-        stamp, (x, y) = found.stamps[n], peaks.place[n]
-        design = stamp.whitened(tangents(band.beam, band.point_response, stamp.x - x, stamp.y - y).T)
-        residuals[n] = stamp.data - design @ np.linalg.lstsq(design, stamp.data)[0]
-    return residuals
+    brightest = np.flatnonzero(found.is_point & (found.peaks.signal_to_noise > BRIGHT))[:MOST_POINTS]
+    return {n: _unfitted(band, found, n, found.stamps[n].data) for n in brightest.tolist()}
+
+
+def _unfitted(band: Band, found: FoundBeam, n: int, whitened: Floats) -> Floats:
+    """The part that no change of that peak's flux, place or shape could make."""
+    stamp, (x, y) = found.stamps[n], found.peaks.place[n]
+    design = stamp.whitened(tangents(band.beam, band.point_response, stamp.x - x, stamp.y - y).T)
+    return np.asarray(whitened - design @ np.linalg.lstsq(design, whitened)[0])

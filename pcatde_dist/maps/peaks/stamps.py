@@ -38,8 +38,8 @@ class Stamp:
         self.x, self.y = x, y = x[used], y[used]
 
         side = max(int(band.beam.minor_fwhm / BINS_A_FWHM), 1)
-        _, bins, sizes = np.unique(y // side * white.shape[1] + x // side, False, True, True)
-        self._binning = csr_array((1 / sizes[bins], (bins, np.arange(len(x)))))
+        _, self.bins, sizes = np.unique(y // side * white.shape[1] + x // side, False, True, True)
+        self._binning = csr_array((1 / sizes[self.bins], (self.bins, np.arange(len(x)))))
         u, v = in_fwhms(band.beam, self._binning @ x - peak[0], self._binning @ y - peak[1])
         squared = (u - u[:, None]) ** 2 + (v - v[:, None]) ** 2
         covariance = sum(

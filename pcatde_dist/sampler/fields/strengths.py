@@ -13,10 +13,8 @@ from pcatde_dist.sampler.fields.envelope import first_envelope
 from pcatde_dist.sampler.fields.parts import Key
 
 OPTIONAL = ("noise", "rough", "tint")  # zero, unless the data ask for them
-SIGMAS_TO_ENTER, SIGMAS_TO_STAY = (
-    5.0,
-    1.5,
-)  # a term's own power widens its error, most where it fills few modes
+# A term's own power widens its error, most where it fills few modes.
+SIGMAS_TO_ENTER, SIGMAS_TO_STAY = 5.0, 1.5
 SURE_SIGMAS = 4.0
 LEAST_GAIN_TO_CHOOSE = 0.6  # shorter steps only average, and keep the same terms
 MOST_FACTOR, MOST_COLOR_FACTOR = 5.0, 1.3  # on the others, in one step
