@@ -16,7 +16,7 @@ kernels: install
 	$(BIN)/python -m pcatde_dist.sampler.precompile
 
 test: kernels
-	PATH="$(CURDIR)/$(BIN):$$PATH" OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	PATH="$(CURDIR)/$(BIN):$$PATH" OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 3 --dist loadfile
 
 # The statistical checks that take too long for every change.
 verify: kernels

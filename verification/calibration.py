@@ -72,7 +72,9 @@ def draw_sky(problem, rng, settled=None):
     slopes, counts, flux = draw_counts(prior, rng)
     mean = rng.normal(prior.color_mean, hyper.LOG_RATIO_SD)
     widths = np.sqrt(prior.color_covariance.diagonal()) * rng.lognormal(0, hyper.LOG_DEX_SD, 2)
-    correlation = np.tanh(rng.normal(0, hyper.PARTIAL_CORRELATION_SD))
+    while abs(angle := rng.normal(0, hyper.PARTIAL_CORRELATION_SD)) > hyper.max_partial(problem):
+        pass
+    correlation = np.tanh(angle)
     covariance = np.outer(widths, widths) * np.where(np.eye(2), 1, correlation)
     known_mean = rng.normal(np.log(prior.min_flux), hyper.KNOWN_LOG_FLUX_SD)
     known_width = rng.lognormal(0, hyper.KNOWN_LOG_WIDTH_SD)

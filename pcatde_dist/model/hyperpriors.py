@@ -21,6 +21,7 @@ INDEX_SD = 0.7
 FOURIER_COLOR_SHARE = 0.5  # a colour factor's standard deviation over its stated value
 
 MIN_LAST_SLOPE = 1.2  # of inferred counts, which keeps the number of bright sources finite
+MAX_PARTIAL_CORRELATION = 0.99  # no real colours lie on a line, and chains crawl where they nearly do
 ERROR_SHAPE = 2.0  # 1 / error_scale^2 has a gamma distribution of this shape, and mean 1
 
 
@@ -59,7 +60,8 @@ def normal_hyperpriors(problem: Problem) -> dict[str, Normal]:
 
 
 def log_hyperprior(problem: Problem, state: State) -> float:
-    if state["slope"][-1] < min_last_slope(problem):
+    is_too_correlated = (np.abs(state["color_partial"]) > max_partial(problem)).any()
+    if is_too_correlated or state["slope"][-1] < min_last_slope(problem):
         return -np.inf
     value = sum(prior.log_density(state[name]) for name, prior in normal_hyperpriors(problem).items())
     scale = state["error_scale"]
@@ -68,6 +70,12 @@ def log_hyperprior(problem: Problem, state: State) -> float:
 
 def min_last_slope(problem: Problem) -> float:
     return MIN_LAST_SLOPE if "slope" in problem.inferred else 1.0
+
+
+def max_partial(problem: Problem) -> float:
+    """Of artanh of a partial correlation. The ideal model has no limit, and nor has a stated value."""
+    is_limited = problem.fields and "color_correlation" in problem.inferred
+    return float(np.arctanh(MAX_PARTIAL_CORRELATION)) if is_limited else np.inf
 
 
 def _partial_correlation_sds(problem: Problem) -> Floats:

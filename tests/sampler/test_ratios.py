@@ -8,11 +8,14 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
+from pcatde_dist.model.hyperpriors import log_hyperprior
 from pcatde_dist.model.linear import spectrum_of
 from pcatde_dist.model.posterior import log_posterior
+from pcatde_dist.model.state import stated_values
 from pcatde_dist.sampler import metropolis
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.diffuse import schemes, spectrum
+from pcatde_dist.sampler.hyper.colors import Colors
 from pcatde_dist.sampler.hyper.counts import Counts
 from pcatde_dist.sampler.hyper.error_scale import ErrorScale
 from pcatde_dist.sampler.hyper.field_color import FieldColor
@@ -21,6 +24,7 @@ from pcatde_dist.sampler.registry import MOVES
 from pcatde_dist.sampler.sources.tiling import Tiling
 from pcatde_dist.sampler.update import Turn
 from verification.calibration import blank
+from verification.gaussian_fields import with_fields
 from verification.integration import linear_model
 from verification.probes import Probe
 from verification.problems import observe, prior_sources, with_fourier
@@ -99,6 +103,18 @@ def test_a_walk_of_the_population(part):
         assert stepped(direction, ratio - 1e-5) and not stepped(direction, ratio + 1e-5)
 
 
+@pytest.mark.parametrize("is_ideal", [False, True])
+def test_colours_on_a_line_pass_the_limit_on_their_correlation_only_in_the_ideal_model(is_ideal):
+    problem, rng = blank() if is_ideal else with_fields(blank()), np.random.default_rng(0)
+    colors, state = Colors(problem), stated_values(problem)
+    state["color_mean"] = np.zeros(2)
+    state |= {"x": np.zeros(50), "flux": np.exp(np.outer(rng.normal(0, 0.3, 50), [0, 1, 2]))}
+    colors.walk(state, rng.random((300, len(colors.axes) + len(colors.joint), 3)))
+    correlation = colors.record(state)["color_correlation"][0]
+    assert correlation > 0.995 if is_ideal else 0.98 < correlation <= 0.99
+    assert np.isfinite(log_hyperprior(with_fields(blank()), state)) != is_ideal
+
+
 def gamma_misses(problem, draw, name, power):
     """The parameter goes as a gamma variate to that power, so the two densities must differ by a constant."""
     differences = []
@@ -136,6 +152,10 @@ def draw_field_color(workspace, state, rng):
     FieldColor(typical()[0].problem).step(state, workspace, rng, Turn(0))
 
 
+def draw_color_mean(workspace, state, rng):
+    Colors(typical()[0].problem).draw_mean(state, rng)
+
+
 def draw_block(workspace, state, rng):
     residual, block = workspace.residual, workspace.derived(schemes.OneBlock).block
     residual.shift(state, block.step(state, residual.gradient(state), rng.standard_normal(len(block.places))))
@@ -147,7 +167,7 @@ def draw_templates(workspace, state, rng):
         scheme.templates.move(state, gradient, rng)
 
 
-@pytest.mark.parametrize("draw", [draw_field_color, draw_block, draw_templates])
+@pytest.mark.parametrize("draw", [draw_field_color, draw_color_mean, draw_block, draw_templates])
 def test_a_gaussian_draw(draw):
     """A draw is linear in its normals, so its log posterior is a constant less half their squares."""
     sums, squares = [], []

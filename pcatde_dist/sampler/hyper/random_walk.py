@@ -47,6 +47,9 @@ class Walker(ABC):
     def free(self) -> Bools:
         """Which elements of the vector are inferred. Each is a direction of the walk."""
 
+    def moves(self) -> bool:
+        return len(self.axes) > 0
+
     def joint_directions(self) -> Floats:
         """More directions, which move several elements at once."""
         return np.zeros(0)
