@@ -1,6 +1,6 @@
 """Mocks that break the ideal model as real maps do, fitted with no setting and scored by their catalogues.
 
-usage: python -m verification.skies STORES [SKY...] [--seed N]
+usage: python -m verification.skies STORES [SKY...] [--seed N] [--set KEY=VALUE]...
 
 Each is 8 arcmin with 16 bright targets. A row matches a source within half a FWHM and a factor of 2 in flux.
 """
@@ -99,10 +99,10 @@ def score(mock, targets, rows, bright):
     }
 
 
-def passes(sky, seed, stores):
+def passes(sky, seed, stores, overrides):
     (folder := stores / f"{sky}-{seed}").mkdir(parents=True, exist_ok=True)
     mock, targets = observe(sky, seed, folder)
-    summary = pcatde_dist.run(mock.settings, folder / "run.zarr", quiet=True)
+    summary = pcatde_dist.run(mock.settings, folder / "run.zarr", overrides, quiet=True)
     figures = score(
         mock, targets, pcatde_dist.open_run(summary.store).condense(), 4 if sky == "smooth" else 12
     )
@@ -117,6 +117,9 @@ if __name__ == "__main__":
     parser.add_argument("stores", type=Path)
     parser.add_argument("skies", nargs="*", help=f"any of {', '.join(SKIES)}; by default all")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--set", action="append", default=[], dest="overrides", metavar="KEY=VALUE")
     given = parser.parse_args()
-    passed = [passes(sky, given.seed, given.stores.resolve()) for sky in given.skies or SKIES]
+    passed = [
+        passes(sky, given.seed, given.stores.resolve(), given.overrides) for sky in given.skies or SKIES
+    ]
     sys.exit(not all(passed))
