@@ -16,10 +16,10 @@ TOYS = Path(__file__).parents[1] / "tests/sampler/toys"
 def extended_package(folder):
     sampler = shutil.copytree(Path(pcatde_dist.__file__).parent, folder / "pcatde_dist") / "sampler"
     shutil.copy(TOYS / "nudge.py", sampler / "sources/moves")
-    shutil.copy(TOYS / "pointing.py", sampler / "hyper")
+    shutil.copy(TOYS / "zero_point.py", sampler / "hyper")
     registry = (sampler / "registry.py").read_text()
     registry = registry.replace("\nMOVES = (\n", '\nMOVES = (\n"nudge",\n')
-    registry = registry.replace("\nMAP_UPDATES = (\n", '\nMAP_UPDATES = (\n"hyper.pointing:Pointing",\n')
+    registry = registry.replace("\nMAP_UPDATES = (\n", '\nMAP_UPDATES = (\n"hyper.zero_point:ZeroPoint",\n')
     (sampler / "registry.py").write_text(registry)
     return {"PYTHONPATH": str(folder), "PCATDE_CACHE_DIR": str(folder / "cache")}
 
@@ -35,15 +35,15 @@ def test_new_stores_record_them_and_older_ones_resume(tmp_path, monkeypatch):
     pcatde("run", runs / "sky/config.toml", "--store", tmp_path / "new.zarr", *settings(burn_in=8, draws=12))
     new = pcatde_dist.open_run(tmp_path / "new.zarr")  # by the package as it is, which knows neither toy
     assert 0.1 < new.tree["sample_stats/acceptance"].sel(move="nudge").mean() < 1
-    assert new.tree["posterior/pointing"].std() > 0 and "pointing" in new.hyperparameters["quantity"]
+    assert new.tree["posterior/zero_point"].std() > 0 and "zero_point" in new.hyperparameters["quantity"]
     assert all(state["step.nudge"]["size"] != 0.2 for state in new.store.states())
 
     before = draws_of(pcatde_dist.open_store(runs / "sampling.zarr"))
     pcatde("resume", runs / "sampling.zarr", *settings(draws=52))
     old = pcatde_dist.open_store(runs / "sampling.zarr")
     assert mismatches(before, {path: draws_of(old)[path] for path in before}, whole=False) == []
-    pointing, acceptance = old.tree["posterior/pointing"], old.tree["sample_stats/acceptance"]
-    assert np.isnan(pointing[:, :40]).all() and np.isfinite(pointing[:, 40:]).all()
+    zero_point, acceptance = old.tree["posterior/zero_point"], old.tree["sample_stats/acceptance"]
+    assert np.isnan(zero_point[:, :40]).all() and np.isfinite(zero_point[:, 40:]).all()
     assert all(state["step.nudge"]["accepted"] > 0 for state in old.states())
     # The new move stands first, so by position every share would be its neighbour's.
     np.testing.assert_allclose(
