@@ -82,18 +82,27 @@ def _design(band: Band, fitted: Optics) -> Design:
     peak = np.nonzero(inside)[0]
     dx, dy = column[inside] - fitted.x[peak], row[inside] - fitted.y[peak]
 
-    tangents = optics.tangents(beam, band.point_response, dx, dy)
+    tangents = optics.tangents(beam, beam, dx, dy)
     changes = tangents[1:] - fitted.keeps_sum * np.outer(optics.growths(beam), tangents[0])
     changes[optics.SHAPE] *= fitted.is_point[peak]
     # A lobe loses whatever a change of flux, place or shape could make, so those keep their meaning.
     samples = np.linspace(-1, 1, 41) * optics.WING_REACH * beam.fwhm
     grid = [axis.ravel() for axis in np.meshgrid(samples, samples)]
-    shares = np.linalg.lstsq(
-        optics.tangents(beam, band.point_response, *grid).T, _lobes(band, fitted, *grid).T
-    )
+    shares = np.linalg.lstsq(optics.tangents(beam, beam, *grid).T, _lobes(band, fitted, *grid).T)
     lobes = _lobes(band, fitted, dx, dy) - shares[0].T @ tangents
     terms = np.vstack([(fitted.sd[:, None] * changes)[fitted.sd > 0], lobes]) * fitted.flux[peak]
-    return Design(pixels, np.array([np.bincount(places, term) for term in terms], np.float32))
+    maps = [np.bincount(places, term) for term in terms]
+    if band.transfer:
+        maps = [_filtered(band, pixels, values, int(reach)) for values in maps]
+    return Design(pixels, np.array(maps, np.float32))
+
+
+def _filtered(band: Band, pixels: Ints, values: Floats, padding: int) -> Floats:
+    image, shape = np.zeros(band.image.shape), np.add(band.image.shape, 2 * padding)
+    image.flat[pixels] = values
+    transmission = band.transmission(np.fft.rfftfreq(shape[1]), np.fft.fftfreq(shape[0])[:, None])
+    padded = np.fft.irfft2(transmission * np.fft.rfft2(image, shape), shape)
+    return padded[np.unravel_index(pixels, image.shape)]
 
 
 def _lobes(band: Band, fitted: Optics, dx: Floats, dy: Floats) -> Floats:

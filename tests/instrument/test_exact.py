@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from pcatde_dist.model.catalog import Catalog
+from pcatde_dist.model.filters import Transfer
 from pcatde_dist.model.optics import reshaped
 from pcatde_dist.model.optics_terms import OpticsTerms
 from pcatde_dist.model.posterior import log_posterior
@@ -20,6 +21,7 @@ from verification.gaussian_fields import strong_fields, with_fields
 from verification.problems import blank_problem, observe, with_optics
 
 ROUNDING = 0.05
+HIGH_PASS = Transfer(K := np.arange(0, 0.5, 0.005), 1 - np.exp(-((K / 0.1) ** 2)))
 
 
 @cache
@@ -96,8 +98,10 @@ def test_the_fields_let_the_terms_move_further():
 
 
 @pytest.mark.parametrize("b", [0, 1], ids=["keeps its sum", "keeps its peak"])
-def test_the_terms_are_a_small_change_of_beam_and_offset(b):
+@pytest.mark.parametrize("transfer", [None, HIGH_PASS], ids=["plain", "filtered"])
+def test_the_terms_are_a_small_change_of_beam_and_offset(b, transfer):
     problem = with_optics(blank_problem(3, (40, 40)))
+    problem = replace(problem, bands=tuple(replace(band, transfer=transfer) for band in problem.bands))
     band, terms = problem.bands[b], OpticsTerms(problem)
     values = 0.1 * ~terms.is_lobe
     change = (terms.parameters(values) - terms.parameters(0 * values))[b]
