@@ -91,18 +91,18 @@ def _design(band: Band, fitted: Optics) -> Design:
     shares = np.linalg.lstsq(optics.tangents(beam, beam, *grid).T, _lobes(band, fitted, *grid).T)
     lobes = _lobes(band, fitted, dx, dy) - shares[0].T @ tangents
     terms = np.vstack([(fitted.sd[:, None] * changes)[fitted.sd > 0], lobes]) * fitted.flux[peak]
-    maps = [np.bincount(places, term) for term in terms]
+    maps: list[Floats] = [np.bincount(places, term).astype(float) for term in terms]
     if band.transfer:
         maps = [_filtered(band, pixels, values, int(reach)) for values in maps]
     return Design(pixels, np.array(maps, np.float32))
 
 
 def _filtered(band: Band, pixels: Ints, values: Floats, padding: int) -> Floats:
-    image, shape = np.zeros(band.image.shape), np.add(band.image.shape, 2 * padding)
+    image, shape = np.zeros(band.image.shape), [side + 2 * padding for side in band.image.shape]
     image.flat[pixels] = values
     transmission = band.transmission(np.fft.rfftfreq(shape[1]), np.fft.fftfreq(shape[0])[:, None])
     padded = np.fft.irfft2(transmission * np.fft.rfft2(image, shape), shape)
-    return padded[np.unravel_index(pixels, image.shape)]
+    return np.asarray(padded[np.unravel_index(pixels, image.shape)])
 
 
 def _lobes(band: Band, fitted: Optics, dx: Floats, dy: Floats) -> Floats:
