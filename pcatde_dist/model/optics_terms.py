@@ -93,16 +93,19 @@ def _design(band: Band, fitted: Optics) -> Design:
     terms = np.vstack([(fitted.sd[:, None] * changes)[fitted.sd > 0], lobes]) * fitted.flux[peak]
     maps: list[Floats] = [np.bincount(places, term).astype(float) for term in terms]
     if band.transfer:
-        maps = [_filtered(band, pixels, values, int(reach)) for values in maps]
+        maps = _filtered(band, pixels, maps, int(reach))
     return Design(pixels, np.array(maps, np.float32))
 
 
-def _filtered(band: Band, pixels: Ints, values: Floats, padding: int) -> Floats:
-    image, shape = np.zeros(band.image.shape), [side + 2 * padding for side in band.image.shape]
-    image.flat[pixels] = values
+def _filtered(band: Band, pixels: Ints, maps: list[Floats], padding: int) -> list[Floats]:
+    shape = [side + 2 * padding for side in band.image.shape]
     transmission = band.transmission(np.fft.rfftfreq(shape[1]), np.fft.fftfreq(shape[0])[:, None])
-    padded = np.fft.irfft2(transmission * np.fft.rfft2(image, shape), shape)
-    return np.asarray(padded[np.unravel_index(pixels, image.shape)])
+    image, at = np.zeros(shape), np.unravel_index(pixels, band.image.shape)
+    filtered: list[Floats] = []
+    for values in maps:
+        image[at] = values
+        filtered.append(np.fft.irfft2(transmission * np.fft.rfft2(image), shape)[at])
+    return filtered
 
 
 def _lobes(band: Band, fitted: Optics, dx: Floats, dy: Floats) -> Floats:
