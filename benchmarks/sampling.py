@@ -11,7 +11,6 @@ from pcatde_dist.config.load import load_settings
 from pcatde_dist.inputs.build import build_problem
 from pcatde_dist.mocks.simulate import make_mock
 from pcatde_dist.model.beam import GaussianBeam, ImageBeam
-from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.render import render_sources
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.precompile import precompile
@@ -77,7 +76,7 @@ def beams(seed):
     )
     x, y = offsets, offsets[:, None]
     ring = 0.02 * np.exp(-0.5 * (np.hypot(x, y) - 4) ** 2) * (1 + 0.5 * np.cos(3 * np.arctan2(y, x)))
-    sky = Catalog(*(column[mock.truth.catalog.flux[:, 0] > 1] for column in mock.truth.catalog))
+    sky = mock.truth.catalog.take(mock.truth.catalog.flux[:, 0] > 1)
     for label, beam in {
         "circular Gaussian": core,
         "elliptical Gaussian": GaussianBeam(core.covariance[0, 0] * np.array([[1, 0.3], [0.3, 0.8]])),

@@ -1,6 +1,6 @@
 """Simulation-based calibration: every hyperparameter is inferred, on skies drawn from the prior.
 
-usage: python -m verification.calibration [PROBLEMS] [--octaves] [--fields]
+usage: python -m verification.calibration [PROBLEMS] [--octaves] [--sources] [--fields]
 
 If the sampler is exact, the truth's rank among posterior draws is uniform for every quantity.
 """
@@ -10,6 +10,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -17,14 +18,25 @@ from threadpoolctl import threadpool_limits
 
 from pcatde_dist.diagnostics.mixing import mixing
 from pcatde_dist.model import hyperpriors as hyper
-from pcatde_dist.model.catalog import Catalog
+from pcatde_dist.model.ellipses import axes_of
 from pcatde_dist.model.optics_terms import OpticsTerms
 from pcatde_dist.model.problem import KnownSources
+from pcatde_dist.model.state import Shaped
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.diffuse import update as diffuse
+from pcatde_dist.sampler.fields.strengths import first_settled
 from verification.gaussian_fields import draw_maps, strong_fields, with_fields
 from verification.integration import linear_model
-from verification.problems import blank_problem, observe, prior_sources, with_colors, with_optics
+from verification.populations import (
+    draw_fluxes,
+    draw_places,
+    draw_resolved,
+    draw_shapes,
+    points,
+    with_rare_colors,
+    with_resolved,
+)
+from verification.problems import blank_problem, observe, with_optics
 
 SHORTEST, KEPT, FEWEST_EFFECTIVE = 80, 15, 8  # draws
 LEVEL = 0.01  # family-wise
@@ -66,26 +78,98 @@ def draw_counts(prior, rng):
     return slopes, scale * heights, flux
 
 
-def draw_sky(problem, rng, settled=None):
-    """The observed problem, and the truth under the store's names."""
-    prior, known, fourier = problem.sources, problem.known, problem.fourier
-    slopes, counts, flux = draw_counts(prior, rng)
-    mean = rng.normal(prior.color_mean, hyper.LOG_RATIO_SD)
+class Drawn(NamedTuple):
+    sources: Shaped
+    state: dict  # of the colours and the resolved sources
+    truth: dict
+
+
+def draw_sources(problem, rng):
+    """The sources, and the truth of their priors. None if a known source is resolved where it may not be."""
+    prior, known, is_rare = problem.sources, problem.known, problem.sources.band_weights is not None
+    slopes, counts, level = draw_counts(prior, rng)
+    state = {
+        "color_mean": rng.normal(prior.color_mean, hyper.LOG_RATIO_SD),
+        "color_drift": rng.normal(0, hyper.DRIFT_SD * is_rare, 2),
+        "rare_share": is_rare * rng.beta(1, 1 + hyper.SHARE_POWERS["rare_share"]),
+    }
     widths = np.sqrt(prior.color_covariance.diagonal()) * rng.lognormal(0, hyper.LOG_DEX_SD, 2)
     while abs(angle := rng.normal(0, hyper.PARTIAL_CORRELATION_SD)) > hyper.max_partial(problem):
         pass
-    correlation = np.tanh(angle)
-    covariance = np.outer(widths, widths) * np.where(np.eye(2), 1, correlation)
+    covariance = np.outer(widths, widths) * np.where(np.eye(2), 1, np.tanh(angle))
     known_mean = rng.normal(np.log(prior.min_flux), hyper.KNOWN_LOG_FLUX_SD)
     known_width = rng.lognormal(0, hyper.KNOWN_LOG_WIDTH_SD)
     scale = np.nan_to_num(known.log_flux_sd, nan=known_width) * np.sqrt(3) / np.pi
     known_flux = np.exp(rng.logistic(np.nan_to_num(known.log_flux_mean, nan=known_mean), scale))
-    known_x, known_y = rng.normal([known.x, known.y], known.position_sd)
-    places = prior_sources(problem, len(flux), rng)
-    fluxes = with_colors(np.append(known_flux, flux), mean, covariance, rng)
-    catalog = Catalog(np.append(known_x, places.x), np.append(known_y, places.y), fluxes)
-    counted = fluxes[np.append(known_flux > 0, flux >= prior.min_flux)]
+    fluxes = draw_fluxes(prior, state, covariance, known_flux, rng, is_known=True)
+    listed = points(*rng.normal([known.x, known.y], known.position_sd), fluxes, np.arange(1, 4))
+    parts = [
+        listed,
+        points(
+            *draw_places(problem.domain, len(level), rng), draw_fluxes(prior, state, covariance, level, rng)
+        ),
+    ]
+    truth = {
+        "counts": counts / problem.domain.area,
+        "slope": slopes,
+        "color_ratio": np.exp(state["color_mean"]),
+        "color_dex": widths / np.log(10),
+        "color_correlation": np.tanh(angle),
+        "known_median_flux": np.exp(known_mean),
+        "known_dex": known_width / np.log(10),
+        "known_flux": fluxes,
+        "known_x": listed.x,
+    }
+    if is_rare:
+        truth |= {"color_drift": state["color_drift"] / np.log(10), "rare_share": state["rare_share"]}
+    if resolved := problem.resolved:
+        state["resolved_counts"] = rng.gamma(
+            hyper.RESOLVED_COUNT_SHAPE, resolved.counts / hyper.RESOLVED_COUNT_SHAPE
+        )
+        state["resolved_tail"] = rng.gamma(hyper.RESOLVED_TAIL_SHAPE, 1 / hyper.RESOLVED_TAIL_SHAPE)
+        parts.append(draw_resolved(problem, state, covariance, rng))
+        share = state["known_resolved_share"] = rng.beta(1, 1 + hyper.SHARE_POWERS["known_resolved_share"])
+        shapes, floors = draw_shapes(
+            problem, rng.choice(2, 3, p=resolved.counts / resolved.counts.sum()), rng
+        )
+        is_wide, is_allowed = rng.random(3) < share, resolved.domain.contains(listed.x, listed.y)
+        if (is_wide & ~(is_allowed & (prior.brightness(fluxes) > floors))).any():
+            return None
+        listed.shape[is_wide] = shapes[is_wide]
+        truth |= {
+            "n_resolved": is_wide.sum() + len(parts[-1].x),
+            "resolved_counts": state["resolved_counts"],
+            "resolved_slope": 1 + state["resolved_tail"],
+            "known_resolved_share": share,
+        }
+    sources = Shaped.joined(*parts)
+    counted = sources.flux[(sources.identity > 0) | (prior.brightness(sources.flux) >= prior.min_flux)]
+    truth |= {"n_sources": len(counted), "total_flux": counted.sum(0)} | extremes(problem, sources.catalog)
+    return Drawn(
+        sources, state | {"color_log_width": np.log(widths), "color_partial": np.array([angle])}, truth
+    )
 
+
+def extremes(problem, catalog):
+    found = {
+        "brightest_flux": catalog.flux[:, 0].max(),
+        "reddest": (catalog.flux[:, 2] / catalog.flux[:, 0]).max(),
+    }
+    if not problem.resolved:
+        return found
+    major, minor, _ = axes_of(catalog.spreads)
+    return found | {
+        "longest_axis": major.max(),
+        "widest_axis": minor.max(),
+        "resolved_flux": catalog.flux[catalog.is_resolved, 0].sum(),
+    }
+
+
+def draw_sky(problem, rng, settled=None):
+    """The observed problem, and the truth under the store's names."""
+    while not (drawn := draw_sources(problem, rng)):
+        pass
+    catalog, truth, fourier = drawn.sources.catalog, drawn.truth, problem.fourier
     rms, index = fourier.rms * rng.lognormal(0, hyper.LOG_RMS_SD), rng.normal(fourier.index, hyper.INDEX_SD)
     colors = fourier.colors * rng.normal(1, hyper.FOURIER_COLOR_SHARE * np.array([0, 1, 1]))
     design, means, variances = linear_model(
@@ -110,27 +194,14 @@ def draw_sky(problem, rng, settled=None):
     noisy = tuple(replace(band, error=band.error * s) for band, s in zip(white.bands, scales, strict=True))
     seen = observe(replace(problem, bands=noisy), catalog, rng, extra).bands
     bands = tuple(replace(band, image=other.image) for band, other in zip(problem.bands, seen, strict=True))
-    return replace(problem, bands=bands), {
-        "n_sources": len(counted),
-        "total_flux": counted.sum(0),
-        "brightest_flux": fluxes[:, 0].max(),
+    return replace(problem, bands=bands), truth | {
         "background": background,
         "template_amplitude": values[3],
-        "counts": counts / problem.domain.area,
-        "slope": slopes,
-        "color_ratio": np.exp(mean),
-        "color_dex": widths / np.log(10),
-        "color_correlation": correlation,
-        "known_median_flux": np.exp(known_mean),
-        "known_dex": known_width / np.log(10),
-        "known_flux": fluxes[:3],
-        "known_x": known_x,
         "fourier_rms": rms,
         "fourier_index": index,
         "fourier_color": colors,
         "error_scale": scales,
-        "optics_term": terms,
-    }
+    } | ({"optics_term": terms} if optics.size else {})
 
 
 def independent_draws(problem, names, seed, doublings, settled):
@@ -139,7 +210,8 @@ def independent_draws(problem, names, seed, doublings, settled):
     state, parts = sampler.start(seed, 0, settled), []
     for doubling in range(doublings + 1):
         state, (values, catalogs) = sampler.advance(state, SHORTEST << max(doubling - 1, 0))
-        values["brightest_flux"] = np.array([catalog.flux[:, 0].max() for catalog in catalogs])
+        each = [extremes(problem, catalog) for catalog in catalogs]
+        values |= {name: np.array([found[name] for found in each]) for name in each[0]}
         parts.append(np.hstack([values[name].reshape(len(catalogs), -1) for name in names]))
         draws = np.vstack(parts)[(SHORTEST << doubling) // 4 :]
         if np.nanmin(mixing(draws.T[:, None]).ess) > FEWEST_EFFECTIVE:
@@ -147,11 +219,17 @@ def independent_draws(problem, names, seed, doublings, settled):
     return draws[:: len(draws) // KEPT]
 
 
-def ranks(seed, assume=lambda problem: problem, doublings=3, fields=False):
+def ranks(seed, assume=lambda problem: problem, doublings=3, fields=False, sources=False):
     """Of the truth among the draws, with ties broken at random. `assume` may give the fit another prior."""
     rng = np.random.default_rng(seed)
-    problem = with_optics(with_fields(blank()) if fields else blank())
-    settled = strong_fields(problem) if fields else None
+    problem, settled = with_optics(blank()), None
+    if fields:
+        problem = with_optics(with_resolved(with_rare_colors(with_fields(blank()))))
+        settled = strong_fields(problem)
+    elif sources:
+        problem = with_fields(blank(), cloud_colors=None, correlated=(), rescaled=())
+        problem = with_resolved(with_rare_colors(problem))
+        settled = first_settled(problem)
     problem, truth = draw_sky(problem, rng, settled)
     with threadpool_limits(1):
         draws = independent_draws(assume(problem), truth, seed, doublings, settled)
@@ -182,10 +260,17 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("problems", type=int, nargs="?", default=500)
     parser.add_argument("--octaves", action="store_true", help="move the diffuse field as on a large map")
-    parser.add_argument("--fields", action="store_true", help="add every Gaussian field, at given strengths")
+    parser.add_argument(
+        "--fields", action="store_true", help="add every Gaussian field too, at given strengths"
+    )
+    parser.add_argument("--sources", action="store_true", help="add rare colours and resolved sources")
     given = parser.parse_args()
     with ProcessPoolExecutor(initializer=use_octaves if given.octaves else None) as pool:
-        rows = list(pool.map(partial(ranks, fields=given.fields), range(given.problems), chunksize=5))
+        rows = list(
+            pool.map(
+                partial(ranks, fields=given.fields, sources=given.sources), range(given.problems), chunksize=5
+            )
+        )
     found = p_values(rows, KEPT + 1)
     for name, p in found.items():
         print(f"{name:24} p = {p:.4f}  {np.bincount([row[name] for row in rows], minlength=KEPT + 1)}")

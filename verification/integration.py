@@ -91,8 +91,10 @@ def with_known_sources(problem, counts, blind, rng):
     flux = np.exp(rng.logistic(known.log_flux_mean, known.log_flux_sd * np.sqrt(3) / np.pi, shape)).ravel()
     added = Catalog(x, y, with_colors(flux, prior.color_mean, prior.color_covariance, rng))
     places = (np.cumsum(counts) - counts).repeat(shape[1])
-    sources = Catalog(*(np.insert(old, places, new, 0) for old, new in zip(blind, added, strict=True)))
-    return counts + shape[1], sources, Catalog(*(each.reshape(*shape, *each.shape[1:]) for each in added))
+    sources = Catalog(
+        *(np.insert(old, places, new, 0) for old, new in zip(blind[:3], added[:3], strict=True))
+    )
+    return counts + shape[1], sources, Catalog(*(each.reshape(*shape, *each.shape[1:]) for each in added[:3]))
 
 
 def integrate(problem, samples, rng):
@@ -123,10 +125,10 @@ def integrate(problem, samples, rng):
 
     linear = means + weighted @ design * variances
     scatter = variances - variances**2 * (design * (inverse @ design)).sum(0)
-    values = catalog_statistics(counts, *sources)
+    values = catalog_statistics(counts, *sources[:3])
     if problem.known:  # there are then never so few
         values = {name: values[name] for name in values if name not in ("none", "one")} | known_statistics(
-            *known
+            *known[:3]
         )
     for n in range(min(len(means), 8)):
         values |= {f"linear_{n}": linear[:, n], f"linear_{n}_squared": linear[:, n] ** 2 + scatter[n]}

@@ -47,7 +47,7 @@ def known_errors(realization):
     Then their true fluxes, and their distances in FWHM from a source that the list lacks.
     """
     mock = sky(realization, 2, "6 arcmin")
-    x, y, flux = mock.truth.catalog
+    x, y, flux, _ = mock.truth.catalog
     bright = Domain(mock.bands[0].usable, 0).contains(x, y) & (flux[:, 0] > LISTED_FLUX)
     listed = bright & (np.random.default_rng(realization).random(len(x)) > 1 / 3)
     missing = bright & ~listed

@@ -94,7 +94,8 @@ def _injected(run, fit: Callable, seed: int):
     band, rng = run.problem.bands[0], np.random.default_rng(seed)
     places = np.indices((INJECTED_A_SIDE,) * 2).reshape(2, -1)
     x, y = (places + rng.uniform(0.25, 0.75, places.shape)) * len(band.image) / INJECTED_A_SIDE
-    flux = INJECTED_SIGMAS * _local_errors(run, x, y)
+    each = [render_points(band, *place, np.ones(1)) for place in np.transpose([[x], [y]], (2, 0, 1))]
+    flux = INJECTED_SIGMAS * local_errors(run, np.array(each))
     image = fits.PrimaryHDU(band.image + render_points(band, x, y, flux), fits.Header.fromstring(band.wcs))
     rows = rows_over(fit({"bands": [{"name": "PSW", "image": image, "unit": "mJy/beam"}]} | SHORT), 0.5)
     is_near = np.hypot(rows["x"] - x[:, None], rows["y"] - y[:, None]) < band.beam.fwhm / 2
@@ -103,12 +104,9 @@ def _injected(run, fit: Callable, seed: int):
     return np.vstack([flux, np.where(is_near.any(1), read, np.nan)])
 
 
-def _local_errors(run, x, y):
-    """Of the fluxes of sources that lie far apart, amid the noise and the fields that a run settled."""
-    band, conditional = run.problem.bands[0], Conditional(FieldMaps(run.fields))
-    each = np.array(
-        [render_points(band, *place, np.ones(1)) for place in np.transpose([[x], [y]], (2, 0, 1))]
-    )
+def local_errors(run, each):
+    """Of the fluxes of sources that lie far apart and have those maps, amid the noise and the settled fields."""
+    conditional = Conditional(FieldMaps(run.fields))
     gradient = conditional.gradient([conditional.weights[0] * each.sum(0)], 0.0)
     (weighted,) = conditional.weighted(
         [each.sum(0)], conditional.solve(gradient, 1e-3 * float(gradient.std()))

@@ -18,10 +18,9 @@ from astropy.coordinates import SkyCoord
 from astropy.table import Table
 
 import pcatde_dist
-from pcatde_dist.analysis.matching import select
 from pcatde_dist.analysis.scoring import score
 from pcatde_dist.model.catalog import Catalog
-from verification import real_fields
+from verification import real_fields, real_objects
 
 SPIRE_OBSERVATION = 1342212366
 STAR = "17.4345 35.6203"
@@ -84,12 +83,12 @@ def m2(bands: str, least_f1: float, data: Path, fit: Callable) -> bool:
     truth = Catalog(
         *(np.asarray(hubble[name]) for name in "xy"), np.outer(hubble["flux"], np.ones(len(bands)))
     )
-    draws = [select(draw, draw.y < M2_LAST_ROW) for draw in run.draws(200)]
+    draws = [draw.take(draw.y < M2_LAST_ROW) for draw in run.draws(200)]
     matched = partial(score, run.problem, radius=0.5, max_dex=0.2, min_flux=0)
 
     # Both lists are cut before matching, so a pair that straddles the limit counts against us.
     limit = _flux(M2_FAINTEST)
-    bright_truth, *bright = (select(each, each.flux[:, 0] >= limit) for each in (truth, *draws))
+    bright_truth, *bright = (each.take(each.flux[:, 0] >= limit) for each in (truth, *draws))
     _f1(matched(bright, bright_truth, [limit, np.inf]), f"draws, to {M2_FAINTEST} mag")
     _f1(matched(bright[:20], bright[-1], [limit, np.inf]), "draws against another chain's")
     rows = run.condense()
@@ -141,7 +140,10 @@ CHECKS = {
     "cloud_far_corner": partial(real_fields.cloud, (249.5, 249.5)),
     "m2": partial(m2, "r", 0.58),
     "m2_three_bands": partial(m2, "rgi", 0.62),
-    "m74": partial(runs, "m74.fits", {}),
+    "m74": real_objects.m74,
+    "ngc5584_region": real_objects.ngc5584,
+    "cores": partial(real_objects.cores, (49.5, 249.5)),
+    "cores_far_corner": partial(real_objects.cores, (249.5, 249.5)),
     "smap": partial(runs, "smap_test_PSW.fits", {"unit": "Jy/beam"}),
     "ngc5584": partial(runs, "NGC5584_SPIRE_250.fits.gz", {}),
     "bolocam": partial(runs, "gc_bolocam_gps.fits", {}),

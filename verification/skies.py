@@ -2,7 +2,8 @@
 
 usage: python -m verification.skies STORES [SKY...] [--seed N] [--set KEY=VALUE]...
 
-Each is 8 arcmin with 16 bright targets. A row matches a source within half a FWHM and a factor of 2 in flux.
+Each is 8 arcmin with 9 or 16 bright targets. A row matches a source within half its FWHM after the beam, and a
+factor of 2 in flux. A target is matched in its brightest band, and any other source in the first.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from astropy.table import Table
 import pcatde_dist
 from pcatde_dist.config.load import load_settings
 from pcatde_dist.mocks.simulate import make_mock
+from pcatde_dist.model.ellipses import axes_of
 
 SIDE, RIM = 80, 1.5  # pixels
 CALIBRATION = 0.02  # of a flux
@@ -37,16 +39,25 @@ SKIES = {
             "offsets": {"PMW": ["3 arcsec", "-1 arcsec"], "PLW": ["-2 arcsec", "4 arcsec"]},
         }
     },
+    "resolved": {},
+    "red": {},
     "flawed": {"faults": {"beam_wings": 0.5, "glitches": 0.002, "negative_sources": 1}},
 }
-TARGETS = {"smooth": (6, 200), "filaments": (60, 300)}  # mJy; elsewhere 40 to 1200
+TARGETS = {
+    "smooth": (6, 200),
+    "filaments": (60, 300),
+    "resolved": (150, 1500),
+    "red": (40, 70),
+}  # mJy; elsewhere 40 to 1200
 
 
 def bounds(sky):
     least_purity, least_complete = (0.75, 0.6) if sky == "filaments" else (0.85, 0.85)
-    return {
+    off = {"resolved": 0.06, "red": 0.1}.get(sky, 0.04)
+    of_shapes = {"size_error": (0, 0.15)} if sky == "resolved" else {"called_resolved": (0, 0.03)}
+    return of_shapes | {
         "found": (0.85, 1),
-        "flux_ratio": (0.96, 1.04),
+        "flux_ratio": (1 - off, 1 + off),
         "pull_rms": (0, 1.4),
         "purity": (least_purity, 1),
         "complete": (least_complete, 1),
@@ -57,11 +68,23 @@ def bounds(sky):
 def observe(sky, seed, folder):
     """The mock, and its targets."""
     rng = np.random.default_rng(seed)
-    x, y = (np.indices((4, 4)).reshape(2, -1) + rng.uniform(0.3, 0.7, (2, 16))) * SIDE / 4
-    flux = rng.permutation(np.geomspace(*TARGETS.get(sky, (40, 1200)), 16))
-    redness = rng.normal(size=16)
+    side = 3 if sky in ("resolved", "red") else 4
+    x, y = (
+        (np.indices((side, side)).reshape(2, -1) + rng.uniform(0.3, 0.7, (2, count := side**2))) * SIDE / side
+    )
+    flux = rng.permutation(np.geomspace(*TARGETS.get(sky, (40, 1200)), count))
+    redness = rng.normal(size=count)
     colors = {"PSW": 1, "PMW": 0.65 * 10 ** (0.1 * redness), "PLW": 0.3 * 10 ** (0.2 * redness)}
+    if sky == "red":  # six that rise to 500 um, and three stars
+        stars = np.arange(count) % 3 == 0
+        colors = {"PSW": np.where(stars, 2, rng.uniform(0.02, 0.15, count)), "PMW": np.where(stars, 1, 0.5)}
+        colors["PLW"] = np.where(stars, 0.48, 1)
     targets = Table({"x": x, "y": y} | {f"flux_{band}": flux * color for band, color in colors.items()})
+    if sky == "resolved":
+        size, stretch = rng.permutation(np.linspace(10, 45, count)), rng.uniform(1, 1.4, count)
+        targets.update(
+            {"major": size * stretch, "minor": size / stretch, "angle": rng.uniform(0, 180, count)}
+        )
     targets.write(listed := folder / "targets.ecsv", overwrite=True)
     galaxies = {
         "catalog": listed,
@@ -79,17 +102,32 @@ def score(mock, targets, rows, bright):
     def is_inside(x, y):
         return np.maximum(abs(x - (SIDE - 1) / 2), abs(y - (SIDE - 1) / 2)) < SIDE / 2 - RIM
 
-    x, y, true = mock.truth.catalog
+    (x, y, true, _), pixel = (truth := mock.truth.catalog), mock.bands[0].pixel_size
     rows = rows[(rows["prevalence"] > 0.5) & is_inside(rows["x"], rows["y"])]
     flux, error = (np.transpose([rows[f"flux_{b.name}{end}"] for b in mock.bands]) for end in ("", "_err"))
     apart = np.hypot(x[:, None] - np.asarray(rows["x"]), y[:, None] - np.asarray(rows["y"]))
-    ratio = flux[:, 0] / true[:, :1]
-    matches = (apart < mock.bands[0].beam.fwhm / 2) & (np.abs(np.log2(ratio)) < 1) & (true[:, :1] > 1)
-    found = np.flatnonzero(np.isin(true[:, 0], targets["flux_PSW"]) & matches.any(1))
+    is_target, size = (
+        np.isin(true[:, 0], targets["flux_PSW"]),
+        np.sqrt(np.prod(axes_of(truth.spreads)[:2], 0)),
+    )
+    band = np.where(is_target, true.argmax(1), 0)
+    ratio = flux[:, band].T / true[np.arange(len(x)), band, None]
+    radius = np.hypot(np.array([each.reference_fwhm for each in mock.bands])[band], size) / 2
+    matches = (
+        (apart < radius[:, None]) & (np.abs(np.log2(ratio)) < 1) & (is_target | (true[:, 0] > 1))[:, None]
+    )
+    found = np.flatnonzero(is_target & matches.any(1))
     partner = (matches * ratio)[found].argmax(1)
     pulls = (flux[partner] - true[found]) / np.hypot(error[partner], CALIBRATION * true[found])
     of_sure, counted = matches[:, rows["prevalence"] > 0.9], is_inside(x, y) & (true[:, 0] > bright)
-    return {
+    if "resolved" not in rows.colnames:
+        of_shapes = {"called_resolved": 0, "size_error": np.nan}
+    elif size.any():
+        sizes = np.sqrt(rows["major"] * rows["minor"])[partner] / (pixel * size[found])
+        of_shapes = {"size_error": np.abs(sizes - 1)[pixel * size[found] > 15].max()}
+    else:
+        of_shapes = {"called_resolved": np.mean(rows["resolved"][rows["prevalence"] > 0.9] > 0.5)}
+    return of_shapes | {
         "found": len(found) / len(targets),
         "flux_ratio": np.median(ratio[found, partner]),
         "pull_rms": np.sqrt(np.mean(pulls**2)),

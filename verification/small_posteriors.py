@@ -12,7 +12,12 @@ from pcatde_dist.sampler.registry import MOVES
 from verification.integration import catalog_statistics, integrate, known_statistics
 from verification.problems import blank_problem, observe
 
-CASES = [(move, bands) for move in MOVES for bands in (1, 3) if bands == 3 or "color" not in move]
+
+def is_of_colors(move):
+    return "color" in move or move == "one_band"
+
+
+CASES = [(move, bands) for move in MOVES for bands in (1, 3) if bands == 3 or not is_of_colors(move)]
 LIMIT = 4.5  # standard errors, over about 1,500 comparisons
 
 
@@ -39,9 +44,9 @@ def deviations(sampler, expected, draws):
     state["proposal_density"] *= 8
     state["tile_side"] *= 4  # so that few sweeps cut the small domain
     values, catalogs = sampler.advance(sampler.advance(state, 10)[0], draws)[1]
-    found = catalog_statistics(values["n_sources"], *map(np.concatenate, zip(*catalogs, strict=True)))
+    found = catalog_statistics(values["n_sources"], *Catalog.joined(catalogs)[:3])
     if sampler.problem.known:
-        found |= known_statistics(*(values[f"known_{name}"] for name in Catalog._fields))
+        found |= known_statistics(*(values[f"known_{name}"] for name in ("x", "y", "flux")))
     names = ("background", "template_amplitude", "fourier_coefficient")
     terms = np.hstack([values[name].reshape(draws, -1) for name in names if name in values])
     for n, column in enumerate(terms.T):

@@ -10,7 +10,6 @@ from analysis.paper.separation import DEEP, LEVELS, ORDERS
 from pcatde_dist.analysis import plots
 from pcatde_dist.analysis.blending import parsimony_scale, predict_blending
 from pcatde_dist.analysis.counts import number_counts
-from pcatde_dist.analysis.matching import select
 from pcatde_dist.analysis.plots.style import GREY, PALETTE, VERMILION, plain_log_ticks
 from pcatde_dist.analysis.pooling.plots import plot_by_flux
 from pcatde_dist.analysis.scoring import reliable_above
@@ -34,7 +33,7 @@ def figure_7(results: Results) -> None:
         for ax, (label, title) in zip(axes, titles.items(), strict=True):
             run, known = results.first(label)
             plots.plot_draws(ax, run.problem.bands[0], run.draws(200))
-            truth = select(known.catalog, known.catalog.flux[:, 0] >= run.problem.sources.min_flux)
+            truth = known.catalog.take(known.catalog.flux[:, 0] >= run.problem.sources.min_flux)
             ax.scatter(
                 truth.x, truth.y, 4 * truth.flux[:, 0], VERMILION, marker="+", linewidths=0.8, zorder=3
             )
@@ -65,7 +64,7 @@ def figure_9(results: Results) -> None:
     first, rng, blended = next(iter(tables)), np.random.default_rng(1), []
     for member in results.members(DEEP, first):
         run, known = results.open(member)
-        truth = select(known.catalog, known.catalog.flux[:, 0] >= run.problem.sources.min_flux)
+        truth = known.catalog.take(known.catalog.flux[:, 0] >= run.problem.sources.min_flux)
         draws = [predict_blending(run.problem.bands[0], truth, rng) for _ in range(BLENDINGS)]
         blended.append(number_counts(run.problem, draws, FLUX_BINS)["dnds"])
     flux, true = (np.asarray(tables[first][name]) for name in ("flux", "dnds_true"))
@@ -116,7 +115,7 @@ def figure_10(results: Results) -> None:
 def figure_13(results: Results) -> None:
     fits = [results.open(member) for member in results.members(DEEP, results.labels("cirrus")[0])]
     band, floor = fits[0][0].problem.bands[0], fits[0][0].problem.sources.min_flux
-    bright = [select(known.catalog, known.catalog.flux[:, 0] >= floor) for _, known in fits]
+    bright = [known.catalog.take(known.catalog.flux[:, 0] >= floor) for _, known in fits]
     actual = np.mean([on_map(band, each.x, each.y).sum() for each in bright]) * PIXELS[1] / band.image.size
     counts, rows = np.linspace(0, 1500), []
     with results.figure(13, (5, 3.6)) as ax:

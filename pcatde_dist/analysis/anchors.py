@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter, maximum_filter
 
-from pcatde_dist.analysis.matching import close_pairs, select
+from pcatde_dist.analysis.matching import close_pairs
 from pcatde_dist.arrays import Bools, Floats
 from pcatde_dist.model.catalog import Catalog
 
@@ -15,7 +15,7 @@ MOST_CELLS = 3e7
 
 
 def find_anchors(sources: Catalog, draws: int, fwhm: float) -> Catalog:
-    """Peaks of the stacked draws, each with the typical reference-band flux of the sources there."""
+    """Peaks of the stacked draws, each with the typical first flux of the sources there."""
     if not len(sources.x):
         return Catalog(sources.x, sources.y, sources.flux[:, :1])
     left, bottom = float(sources.x.min()), float(sources.y.min())
@@ -39,7 +39,7 @@ def find_anchors(sources: Catalog, draws: int, fwhm: float) -> Catalog:
         for values in (sources.x, sources.y, np.log(flux))
     )
     anchors = Catalog(x, y, np.exp(log_flux)[:, None])
-    return select(anchors, _survivors(anchors, count[row, column] > SOLID, fwhm, cell))
+    return anchors.take(_survivors(anchors, count[row, column] > SOLID, fwhm, cell))
 
 
 def _survivors(peaks: Catalog, solid: Bools, fwhm: float, cell: float) -> Bools:

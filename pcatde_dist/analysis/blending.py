@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from pcatde_dist.analysis.matching import close_pairs, select
+from pcatde_dist.analysis.matching import close_pairs
 from pcatde_dist.arrays import Floats
 from pcatde_dist.model.band import Band
 from pcatde_dist.model.beam import FWHM_PER_SIGMA
@@ -37,7 +37,7 @@ def predict_blending(
     Each source, brightest first, meets its brightest neighbour within one FWHM. They stay apart with the
     probability of equation 8, where `penalty` is the log prior cost of one more source.
     """
-    x, y, flux = (np.array(values, float) for values in select(truth, np.argsort(-truth.flux[:, 0])))
+    x, y, flux = (np.array(values, float) for values in truth.take(np.argsort(-truth.flux[:, 0]))[:3])
     first, second, separation = close_pairs(Catalog(x, y, flux), Catalog(x, y, flux), band.beam.fwhm)
     pairs = np.lexsort((second, first))
     pairs = pairs[first[pairs] < second[pairs]]

@@ -1,6 +1,7 @@
 """Quick checks of a finished run, for what R-hat of the totals cannot show."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,11 +9,13 @@ from pcatde_dist.analysis import false_sources
 from pcatde_dist.analysis.crowds import find_crowds
 from pcatde_dist.analysis.draws import read_chains
 from pcatde_dist.analysis.local import LocalRhat, local_rhat
+from pcatde_dist.analysis.objects import find_objects, without_knots
 from pcatde_dist.analysis.sky import name_place
 from pcatde_dist.arrays import Floats
+from pcatde_dist.model.beam import GaussianBeam
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Problem
-from pcatde_dist.model.render import render_templates
+from pcatde_dist.model.render import render_band, render_templates
 from pcatde_dist.store.reader import Store
 
 CHI2_TOLERANCE = 0.25  # errors are seldom known to better than a tenth
@@ -87,14 +90,28 @@ def false_source_objections(store: Store) -> list[str] | None:
         store.array("posterior/template_amplitude")[:].mean((0, 1)) if problem.templates else np.zeros(0)
     )
     draws = [draw.catalog for draw in store.catalogs(limit=false_sources.DRAWS)]
-    signs = false_sources.signs_of_false_sources(
-        problem.bands[0], draws, render_templates(problem, amplitudes)[0]
-    )
+    band, others = problem.bands[0], render_templates(problem, amplitudes)[0]
+    if problem.resolved:
+        others = others + _resolved_light(problem, draws)
+        draws = [draw.take(~draw.is_resolved) for draw in draws]
+    signs = false_sources.signs_of_false_sources(band, draws, others)
     return signs.objections() if signs else None
 
 
+def _resolved_light(problem: Problem, draws: Sequence[Catalog]) -> Floats:
+    """Roughly, in the first band. It is NaN on the objects that have structure, whose knots do cluster."""
+    band, sources = problem.bands[0], Catalog.joined(draws)
+    sources, core = sources.take(sources.is_resolved), GaussianBeam(band.beam.core, band.beam.peak)
+    image = render_band(replace(band, beam=core, transfer=None), sources, sources.flux[:, 0] / len(draws))
+    y, x = np.indices(image.shape, float)
+    for host in (each for each in find_objects(problem, draws) if each.has_structure):
+        image[host.covers(Catalog(x, y, x))] = np.nan
+    return image
+
+
 def crowd_warnings(problem: Problem, draws: Sequence[Catalog]) -> list[str]:
-    crowds = find_crowds(problem.bands[0], draws)
+    few = draws[:: max(1, len(draws) // 20)]
+    crowds = find_crowds(problem.bands[0], without_knots(problem, few, find_objects(problem, draws)))
     places = "; ".join(
         f"{name_place(problem.bands[0], x, y)}, with {number:.0f} where chance gives {expected:.2g}"
         for x, y, number, expected in crowds[:3]
@@ -103,6 +120,8 @@ def crowd_warnings(problem: Problem, draws: Sequence[Catalog]) -> list[str]:
         "That is how a resolved object looks, or a bright source under the wrong beam. "
         "Mask it, fit it with a template, or give the measured beam."
     )
+    if problem.resolved:
+        advice = "That is how a cluster of sources looks, or a bright source under the wrong beam."
     return [f"Sources crowd together at {places}. {advice}"] if crowds else []
 
 

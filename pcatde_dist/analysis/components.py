@@ -34,11 +34,14 @@ Maps = dict[str, dict[str, PosteriorMap]]  # by band, then by component
 
 
 def parts_of(problem: Problem) -> tuple[str, ...]:
-    return PARTS + FIELD_PARTS if problem.fields else PARTS
+    return PARTS + FIELD_PARTS * bool(problem.fields) + ("resolved",) * bool(problem.resolved)
 
 
 def model_draws(store: Store, limit: int) -> Iterator[list[Floats]]:
-    """For at most `limit` evenly spaced draws, one (part, y, x) array a band, in the order of `parts_of`."""
+    """For at most `limit` evenly spaced draws, one (part, y, x) array a band, in the order of `parts_of`.
+
+    Its `sources` are the points alone.
+    """
     require_draws(store)
     problem, picked = store.problem, store.catalog_draws(limit)
     frame, fourier = problem.bands[0].image.shape, problem.fourier
@@ -59,22 +62,23 @@ def model_draws(store: Store, limit: int) -> Iterator[list[Floats]]:
             templates = render_templates(
                 problem, terms["template_amplitude"][d] if problem.templates else np.zeros(0)
             )
-            sources = render_sources(draw.catalog)
+            sources = render_sources(draw.catalog.take(~draw.catalog.is_resolved))
             for b in optics.bands:
                 sources[b] += optics.render(b, terms["optics_term"][d])
             parts = [np.array(each) for each in zip(sources, diffuse, templates, strict=True)]
             if draw_fields:
+                resolved = draw_fields.render_resolved(draw.catalog)
                 residuals = [
-                    band.image - each.sum(0) for band, each in zip(problem.bands, parts, strict=True)
+                    band.image - parts[b].sum(0) - sum(resolved[b]) for b, band in enumerate(problem.bands)
                 ]
                 for b, (cloud, *others) in enumerate(draw_fields(residuals)):
                     parts[b][PARTS.index("diffuse")] += cloud
-                    parts[b] = np.concatenate([parts[b], others])
+                    parts[b] = np.array([*parts[b], *others, *resolved[b]])
             yield parts
 
 
 def component_maps(store: Store, limit: int) -> Maps:
-    """`sources`, `diffuse` (with the background), the other parts, their sum `model`, and `residual`.
+    """`sources` (with the `resolved` ones), `diffuse` (with the background), the rest, `model` and `residual`.
 
     Draws are rendered one at a time. On large maps the medians use as many of them as fit in memory.
     """
@@ -87,6 +91,8 @@ def component_maps(store: Store, limit: int) -> Maps:
     for d, rendered in enumerate(model_draws(store, limit)):
         for parts, stack, mean, square in zip(rendered, stacks, means, squares, strict=True):
             images = np.concatenate([parts, parts.sum(0, keepdims=True)])
+            if "resolved" in names:
+                images[names.index("sources")] += images[names.index("resolved")]
             step = images - mean
             mean += step / (d + 1)
             square += step * (images - mean)

@@ -7,13 +7,15 @@ from astropy.table import Column, Table
 
 from pcatde_dist.analysis.counts import INTERVALS
 from pcatde_dist.analysis.flags import Flag, in_crowd, near_edge, outside, poorly_fitted
-from pcatde_dist.analysis.matching import select
-from pcatde_dist.analysis.sky import sky_jacobian
+from pcatde_dist.analysis.objects import Stacked, find_objects, without_knots
+from pcatde_dist.analysis.rows import find_rows
+from pcatde_dist.analysis.shapes import shape_columns
 from pcatde_dist.analysis.tables import column, position_columns
-from pcatde_dist.analysis.tracks import MATCH_RADIUS, Abundance, Tracks, blend_groups, follow, with_known
+from pcatde_dist.analysis.tracks import MATCH_RADIUS, Tracks, blend_groups
 from pcatde_dist.arrays import Bools, Floats, Ints
 from pcatde_dist.diagnostics.mixing import disagreement_limit, mixing
 from pcatde_dist.errors import InputError
+from pcatde_dist.maps.on_sky import sky_jacobian
 from pcatde_dist.model.band import Band
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Problem
@@ -35,28 +37,31 @@ def condense_draws(
     if not 0.01 <= min_prevalence <= 1:
         raise InputError(f"the least prevalence must lie between 0.01 and 1, not {min_prevalence}")
     draws = [draw for chain in chains for draw in chain]
-    reference, fwhm = problem.bands[0], problem.bands[0].beam.fwhm
-    names = problem.known.names if problem.known else ()
-    blind = [select(draw, slice(len(names), None)) for draw in draws]
-    abundance = Abundance(blind, problem.domain.area)
-    tracks = follow(blind, fwhm, abundance, min(min_prevalence, MIN_PREVALENCE))
-    if names:
-        tracks = with_known([select(draw, slice(len(names))) for draw in draws], tracks)
-    known = np.arange(len(tracks.pieces)) < len(names)
+    reference, fwhm, objects = problem.bands[0], problem.fwhm, find_objects(problem, draws)
+    tracks, listed, parent, has_knots, abundance = find_rows(
+        Stacked(problem, draws), objects, min(min_prevalence, MIN_PREVALENCE)
+    )
+    names, known = problem.known.names if problem.known else (), listed >= 0
     present = tracks.pieces > 0
     x, y, covariance = _positions(tracks, present)
     rhat, ess = mixing(tracks.flux.reshape(*tracks.flux.shape[:2], len(chains), len(chains[0])))
     rhat, ess = np.fmax.reduce(rhat), np.fmin.reduce(ess)
     split = np.count_nonzero(tracks.pieces > 1, axis=1) / present.sum(1)
-    groups = blend_groups(tracks, fwhm)
+    groups = blend_groups(tracks, fwhm, ~has_knots)
     members = np.bincount(groups)[groups]
 
     table = Table([*position_columns(problem, x, y), *_error_columns(reference, x, y, covariance)])
     table.add_column(column("prevalence", tracks.prevalence, "", "Share of the draws that hold the source"))
     for band, flux, largest in zip(problem.bands, tracks.flux, tracks.largest, strict=True):
         table.add_columns(_flux_columns(band, flux, largest, present))
-    brightness = np.asarray(table[f"flux_{reference.name}"])
-    by_chance = abundance.within(MATCH_RADIUS * fwhm, np.asarray(table[f"flux_{reference.name}_lo95"]))
+    if problem.resolved:
+        table.add_columns(shape_columns(reference, tracks, x, y))
+        table.add_column(column("parent", parent, "", "Rank of the object on which it is a knot; 0 for none"))
+    brightness, faintest = (
+        problem.sources.brightness(np.transpose([table[f"flux_{name}{end}"] for name in problem.band_names]))
+        for end in ("", "_lo95")
+    )
+    by_chance = abundance.within(MATCH_RADIUS * fwhm, faintest)
     raised = {
         Flag.BLEND: members > 1,
         Flag.EDGE: near_edge(problem, x, y),
@@ -65,7 +70,10 @@ def condense_draws(
         Flag.SPLIT: split > 0.25,
         Flag.OUTSIDE: outside(problem, x, y),
         Flag.CONFUSED: ~known & (tracks.prevalence.clip(max=0.99) < -np.expm1(-2 * by_chance)),
-        Flag.CROWD: in_crowd(reference, draws, x, y),
+        Flag.CROWD: in_crowd(
+            reference, without_knots(problem, draws[:: max(1, len(draws) // 20)], objects), x, y
+        ),
+        Flag.KNOT: parent >= 0,
     }
     flags = np.asarray(sum(np.where(on, int(flag), 0) for flag, on in raised.items()), np.int32)
     table.add_columns(
@@ -82,8 +90,11 @@ def condense_draws(
         table.add_columns(_group_columns(band, flux, groups, table))
     order = np.argsort(-brightness, kind="stable")
     order = order[tracks.prevalence[order] >= min_prevalence]
-    table = table[order]
-    ids = [names[row] if known[row] else f"pcat_{rank}" for rank, row in enumerate(order, 1)]
+    table, ranks = table[order], np.zeros(len(parent) + 1, np.int32)
+    if problem.resolved:
+        ranks[order] = np.arange(1, len(order) + 1)
+        table.replace_column("parent", table["parent"].copy(data=ranks[table["parent"]]))
+    ids = [names[listed[row]] if known[row] else f"pcat_{rank}" for rank, row in enumerate(order, 1)]
     table.add_column(column("id", np.array(ids, str), "", "A known source's identifier, else pcat_RANK"), 0)
     table.add_column(column("known", known[order], "", "Whether it is from the list of known sources"))
     return _ranked(table, problem, len(draws))
@@ -92,7 +103,7 @@ def condense_draws(
 def _positions(tracks: Tracks, present: Bools) -> tuple[Floats, Floats, Floats]:
     """Mean x and y, and their (row, 2, 2) covariance, over the draws that hold each row."""
     held = present.sum(1)
-    at = np.divide(tracks.moment, tracks.flux[0], where=present, out=np.zeros_like(tracks.moment))
+    at = np.divide(tracks.moment, tracks.light, where=present, out=np.zeros_like(tracks.moment))
     mean = at.sum(2, dtype=float) / held
     offsets = ((at - mean[..., None].astype(np.float32)) * present).transpose(1, 0, 2)
     return mean[0], mean[1], np.einsum("rid,rjd->rij", offsets, offsets) / held[:, None, None]
@@ -155,7 +166,9 @@ def _group_columns(band: Band, flux: Floats, groups: Ints, table: Table) -> list
 
 
 def _ranked(table: Table, problem: Problem, draws: int) -> Table:
-    table.add_column(column("rank", np.arange(1, len(table) + 1, dtype=np.int32), "", "In flux, from 1"), 0)
+    table.add_column(
+        column("rank", np.arange(1, len(table) + 1, dtype=np.int32), "", "In brightness, from 1"), 0
+    )
     _, brightest, group = np.unique(table["group"], return_index=True, return_inverse=True)
     table["group"][:] = np.where(table["group_size"] > 1, brightest[group] + 1, 0)
     reference = problem.bands[0]

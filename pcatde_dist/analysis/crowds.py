@@ -28,7 +28,7 @@ class Crowd(NamedTuple):
 def find_crowds(reference: Band, draws: Sequence[Catalog]) -> list[Crowd]:
     """Places with far more sources than chance allows, among all of them or among the brighter ones."""
     draws = draws[:: max(1, len(draws) // 20)]
-    x, y, flux = (np.concatenate(values) for values in zip(*draws, strict=True))
+    x, y, flux, _ = Catalog.joined(draws)
     seen = np.flatnonzero(on_map(reference, x, y))
     seen = seen[np.argsort(-flux[seen, 0])]
     shape = reference.image.shape

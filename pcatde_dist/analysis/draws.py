@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pcatde_dist.analysis.matching import select, stack
 from pcatde_dist.errors import InputError
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.store.reader import Store
@@ -20,14 +19,18 @@ def require_draws(store: Store) -> None:
 def counted_draws(store: Store, chain: int, limit: int) -> Iterator[Catalog]:
     """What `n_sources` counts: the known sources first, in their order, then the rest above min_flux."""
     problem, picked = store.problem, store.catalog_draws(limit)
-    names = Catalog._fields if problem.known else ()
+    names = ("x", "y", "flux") if problem.known else ()
     listed = [store.array(f"posterior/known_{name}").oindex[chain, picked] for name in names]
     for d, (_, _, draw) in enumerate(store.catalogs(chain, limit)):
         if problem.sources.confusion_flux:
-            draw = select(draw, draw.flux[:, 0] >= np.float32(problem.sources.min_flux))
+            draw = draw.take(problem.sources.is_counted(draw.flux))
         if listed:
             known = Catalog(*(values[d] for values in listed))
-            draw, _ = stack([known, select(draw, ~np.isin(draw.x + 1j * draw.y, known.x + 1j * known.y))])
+            places, of_known = draw.x + 1j * draw.y, known.x + 1j * known.y
+            if draw.spread is not None:
+                order = np.argsort(places)
+                known = known._replace(spread=draw.spread[order[np.searchsorted(places[order], of_known)]])
+            draw = Catalog.joined([known, draw.take(~np.isin(places, of_known))])
         yield draw
 
 

@@ -55,17 +55,24 @@ def _csv(table: Table, path: Path) -> None:
 
 
 def _regions(table: Table, path: Path) -> None:
-    """Circles one beam across, labelled by rank or identifier; dashed where most draws lack the source."""
+    """Circles one beam across, or a resolved source's ellipse at half its peak, after the beam.
+
+    They are labelled by rank or identifier, and dashed where most draws lack the source.
+    """
     on_sky = "ra" in table.colnames
     lines = ["# Region file format: DS9 version 4.1", f"# {BLANK_SEAL}", "icrs" if on_sky else "image"]
-    radius = table.meta["beam_radius"]
+    radius, unit = table.meta["beam_radius"], '"' * on_sky
     for row in table:
-        circle = f"{row['x'] + 1:.3f},{row['y'] + 1:.3f},{radius:.3f}"  # DS9 counts pixels from 1
-        if on_sky:
-            circle = f'{row["ra"]:.7f},{row["dec"]:.7f},{radius:.3f}"'
+        # DS9 counts pixels from 1, and angles on the sky from the west.
+        center = f"{row['ra']:.7f},{row['dec']:.7f}" if on_sky else f"{row['x'] + 1:.3f},{row['y'] + 1:.3f}"
+        region = f"circle({center},{radius:.3f}{unit})"
+        if row.get("resolved", 0) > 0.5:
+            major, minor = np.hypot(radius, [row["major"] / 2, row["minor"] / 2])
+            angle = (row["angle"] + 90 * on_sky) % 180
+            region = f"ellipse({center},{major:.3f}{unit},{minor:.3f}{unit},{angle:.1f})"
         style = "color=cyan" if row["prevalence"] > 0.5 else "color=yellow dash=1"
         label = re.sub(r"[^\w +.,:/()=-]", "_", row["id"]) if row["known"] else row["rank"]
-        lines.append(f"circle({circle}) # {style} text={{{label}}}")
+        lines.append(f"{region} # {style} text={{{label}}}")
     path.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 

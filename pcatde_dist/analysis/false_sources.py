@@ -64,11 +64,11 @@ class Signs(NamedTuple):
 
 
 def signs_of_false_sources(
-    band: Band, draws: Sequence[Catalog], templates: Floats | float = 0.0
+    band: Band, draws: Sequence[Catalog], others: Floats | float = 0.0
 ) -> Signs | None:
-    """None where there are too few sources to tell. `draws` hold the uncounted sources too."""
+    """None where there are too few sources to tell. `draws` hold all the points, and `others` is taken off."""
     window, rng = fullest_part(band.usable, WIDEST), np.random.default_rng(0)
-    image, picked = (band.image - templates)[window], draws[:: -(-len(draws) // DRAWS)]
+    image, picked = (band.image - others)[window], draws[:: -(-len(draws) // DRAWS)]
     measured = [
         each for draw in picked if (each := _Draw(band, image, window, draw).measure(rng)) is not None
     ]

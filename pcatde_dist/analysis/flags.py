@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import IntFlag
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt, gaussian_filter, uniform_filter
+from scipy.ndimage import gaussian_filter, uniform_filter
 from scipy.special import chdtrc
 
 from pcatde_dist.analysis.crowds import HALF_BOX, find_crowds
@@ -13,7 +13,7 @@ from pcatde_dist.arrays import Bools, Floats
 from pcatde_dist.model.band import Band
 from pcatde_dist.model.beam import FWHM_PER_SIGMA
 from pcatde_dist.model.catalog import Catalog
-from pcatde_dist.model.problem import Domain, Problem
+from pcatde_dist.model.problem import Problem
 
 
 class Flag(IntFlag):
@@ -25,6 +25,7 @@ class Flag(IntFlag):
     OUTSIDE = 32
     CONFUSED = 64
     CROWD = 128
+    KNOT = 256
 
 
 MEANINGS = {
@@ -36,6 +37,7 @@ MEANINGS = {
     Flag.OUTSIDE: "its centre is off the reference map, or in a wide gap of it",
     Flag.CONFUSED: "sources this faint are so common that chance could give much of its prevalence",
     Flag.CROWD: "it lies in a crowd of sources, which may be one resolved object",
+    Flag.KNOT: "it lies on a larger object, its parent, whose flux includes it",
 }
 
 
@@ -44,12 +46,8 @@ def flag_names(flags: int) -> str:
 
 
 def outside(problem: Problem, x: Floats, y: Floats) -> Bools:
-    """In the margin. Taking that off the domain leaves the map with its small holes and saturated cores."""
-    domain = problem.domain
-    depth = distance_transform_edt(np.pad(domain.mask, 1))[1:-1, 1:-1]
-    return ~(
-        Domain(depth >= domain.border + 1, domain.border).contains(x, y) | on_map(problem.bands[0], x, y)
-    )
+    """In the margin."""
+    return ~problem.domain.without_margin(problem.bands[0].usable).contains(x, y)
 
 
 def near_edge(problem: Problem, x: Floats, y: Floats) -> Bools:

@@ -42,13 +42,13 @@ class LocalRhat(NamedTuple):
 
 
 def local_rhat(problem: Problem, chains: Sequence[Sequence[Catalog]]) -> LocalRhat:
-    """Of the reference-band flux and the number of sources around nodes one FWHM apart.
+    """Of the brightness and the number of sources around nodes one FWHM apart.
 
     A source is shared among its four nearest nodes, so that crossing a line changes nothing abruptly.
     """
     draws = [draw for chain in chains for draw in chain]
     domain = problem.domain
-    spacing = max(problem.bands[0].beam.fwhm, (domain.mask.size * len(draws) / MOST_VALUES) ** 0.5)
+    spacing = max(problem.fwhm, (domain.mask.size * len(draws) / MOST_VALUES) ** 0.5)
     rows, columns = (int(side / spacing) + 2 for side in domain.mask.shape)
     origin = -domain.border - 0.5
     sums = np.zeros((2, len(draws), rows * columns), np.float32)
@@ -59,7 +59,9 @@ def local_rhat(problem: Problem, chains: Sequence[Sequence[Catalog]]) -> LocalRh
             row.astype(int) * columns + column.astype(int) + np.array([[0], [1], [columns], [columns + 1]])
         )
         shares = np.array([(1 - up) * (1 - right), (1 - up) * right, up * (1 - right), up * right])
-        for total, weights in zip(sums, (shares * draw.flux[:, 0], shares), strict=True):
+        for total, weights in zip(
+            sums, (shares * problem.sources.brightness(draw.flux), shares), strict=True
+        ):
             total[d] = np.bincount(nodes.ravel(), weights.ravel(), rows * columns)
     by_node = sums.transpose(0, 2, 1).reshape(2, rows, columns, len(chains), len(chains[0]))
     flux, sources = mixing(by_node).rhat

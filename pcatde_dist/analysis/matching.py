@@ -7,17 +7,14 @@ from scipy.spatial import KDTree
 
 from pcatde_dist.arrays import Floats, Ints
 from pcatde_dist.model.catalog import Catalog
+from pcatde_dist.model.ellipses import axes_of
+
+OF_SIZE = 1 / 3  # of a true source's longer FWHM, which adds to the match radius in quadrature
 
 
 def stack(draws: Sequence[Catalog]) -> tuple[Catalog, Ints]:
     """The sources of all the draws as one catalogue, and the draw that each came from."""
-    sources = Catalog(*(np.concatenate(column) for column in zip(*draws, strict=True)))
-    return sources, np.arange(len(draws)).repeat([len(draw.x) for draw in draws])
-
-
-def select(catalog: Catalog, which: np.ndarray | slice) -> Catalog:
-    """The sources that a mask or an index picks."""
-    return Catalog(*(column[which] for column in catalog))
+    return Catalog.joined(draws), np.arange(len(draws)).repeat([len(draw.x) for draw in draws])
 
 
 def close_pairs(first: Catalog, second: Catalog, radius: float) -> tuple[Ints, Ints, Floats]:
@@ -52,9 +49,13 @@ def _cheapest(owner: Ints, cost: Floats) -> np.ndarray:
 def match(truth: Catalog, found: Catalog, radius: float, max_dex: float = np.inf) -> tuple[Ints, Ints]:
     """Indices into `truth` and `found`: each true source, brightest first, takes the nearest one left.
 
-    `radius` is in pixels. `max_dex` also limits how far the reference band's fluxes may differ.
+    `radius` is in pixels, and grows for a true source that is resolved. `max_dex` also limits how far the reference
+    band's fluxes may differ.
     """
-    true, other, separation = close_pairs(truth, found, radius)
+    radii = np.hypot(radius, OF_SIZE * axes_of(truth.spreads)[0])
+    true, other, separation = close_pairs(truth, found, radii.max(initial=radius))
+    separation = separation * radius / radii[true]
+    true, other, separation = (each[separation <= radius] for each in (true, other, separation))
     if np.isfinite(max_dex):
         alike = np.abs(np.log10(truth.flux[true, 0] / found.flux[other, 0])) <= max_dex
         true, other, separation = true[alike], other[alike], separation[alike]

@@ -16,12 +16,15 @@ from pcatde_dist.analysis.condensing import MIN_PREVALENCE, condense_draws
 from pcatde_dist.analysis.draws import counted_draws, read_chains, require_draws
 from pcatde_dist.analysis.export import write_fits
 from pcatde_dist.analysis.local import LocalRhat, local_rhat
+from pcatde_dist.analysis.objects import find_objects, without_knots
 from pcatde_dist.analysis.predictive import predictive_checks
+from pcatde_dist.analysis.shapes import axis_columns
 from pcatde_dist.analysis.tables import column, source_table, summary_table
 from pcatde_dist.config.planes import named_files
 from pcatde_dist.diagnostics.convergence import Verdict, diagnose_store, judge
 from pcatde_dist.diagnostics.traces import Trace, read_traces
 from pcatde_dist.errors import InputError
+from pcatde_dist.maps.on_sky import axes_on_sky
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.fields.layers import Fields
 from pcatde_dist.model.problem import Problem
@@ -54,6 +57,11 @@ class Run:
         """Streams one table a draw, evenly thinned to at most `limit` over all chains."""
         for chain, draw, catalog in self.store.catalogs(limit=limit):
             table = source_table(self.problem, catalog)
+            if catalog.spread is not None:
+                band = self.problem.bands[0]
+                table.add_columns(
+                    axis_columns(band, *axes_on_sky(band, catalog.x, catalog.y, catalog.spread))
+                )
             table.add_column(column("chain", [chain] * len(table), "", "Chain").astype(int), 0)
             table.add_column(column("draw", [draw] * len(table), "", "Draw in `posterior`").astype(int), 1)
             table.meta["bands"] = self.problem.band_names
@@ -65,10 +73,14 @@ class Run:
         return read_chains(self.store, MOST_SOURCES)
 
     def draws(self, limit: int = 400) -> list[Catalog]:
-        """At most `limit` catalogues, evenly spaced through all the chains, as the measures take them."""
-        return [
+        """At most `limit` catalogues, evenly spaced through all the chains, as the measures take them.
+
+        An object that has structure is one source in them.
+        """
+        draws = [
             draw for chain in range(self.store.chains) for draw in counted_draws(self.store, chain, limit)
         ]
+        return without_knots(self.problem, draws, find_objects(self.problem, draws))
 
     @cached_property
     def maps(self) -> Maps:

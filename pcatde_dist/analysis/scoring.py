@@ -6,7 +6,7 @@ import numpy as np
 from astropy.table import Table
 from numpy.typing import ArrayLike
 
-from pcatde_dist.analysis.matching import match, select
+from pcatde_dist.analysis.matching import match
 from pcatde_dist.analysis.sky import on_map
 from pcatde_dist.analysis.tables import bin_columns, column
 from pcatde_dist.errors import InputError
@@ -38,7 +38,9 @@ def score(
             raise InputError("the map has no WCS, so give the match radius in pixels")
         radius = MATCH_ARCSEC / reference.pixel_size
     edges = np.asarray(edges, float)
-    truth = select(truth, truth.flux[:, 0] >= (problem.sources.min_flux if min_flux is None else min_flux))
+    truth = truth.take(
+        problem.sources.brightness(truth.flux) >= (problem.sources.min_flux if min_flux is None else min_flux)
+    )
 
     def binned(catalog: Catalog) -> np.ndarray:
         return np.histogram(catalog.flux[on_map(reference, catalog.x, catalog.y), 0], edges)[0]
@@ -46,8 +48,22 @@ def score(
     tallies = []
     for draw in draws:
         true, found = match(truth, draw, radius, max_dex)
-        tallies.append([binned(select(truth, true)), binned(select(draw, found)), binned(draw)])
-    recovered, real, n_found = np.mean(tallies, 0)
+        as_resolved = true[truth.is_resolved[true] & draw.is_resolved[found]]
+        parts = truth.take(true), draw.take(found), draw, truth.take(as_resolved), draw.take(draw.is_resolved)
+        tallies.append(list(map(binned, parts)))
+    recovered, real, n_found, resolved_recovered, resolved_found = np.mean(tallies, 0)
+    of_resolved = [
+        column(
+            "n_true_resolved", binned(truth.take(truth.is_resolved)), "", "True sources that are resolved"
+        ),
+        column(
+            "n_recovered_resolved",
+            resolved_recovered,
+            "",
+            "Of those, the mean number matched by a resolved one",
+        ),
+        column("n_found_resolved", resolved_found, "", "Mean number of a draw's resolved sources in the bin"),
+    ]
     n_true = binned(truth)
     with np.errstate(invalid="ignore"):
         return Table(
@@ -59,6 +75,7 @@ def score(
                 column("n_false", n_found - real, "", "Of those, the mean number with no true partner"),
                 column("completeness", recovered / n_true, "", "n_recovered / n_true"),
                 column("false_discovery", 1 - real / n_found, "", "n_false / n_found"),
+                *(of_resolved if problem.resolved or truth.spread is not None else ()),
             ]
         )
 

@@ -6,9 +6,9 @@ import numpy as np
 from astropy.table import Column, Table
 from numpy.typing import ArrayLike
 
-from pcatde_dist.analysis.sky import to_sky
 from pcatde_dist.arrays import Floats
 from pcatde_dist.diagnostics.convergence import Diagnosis
+from pcatde_dist.maps.on_sky import to_sky
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Problem
 
@@ -75,5 +75,4 @@ def as_catalog(table: Table) -> Catalog:
     """From a table with `x`, `y` and `flux_BAND` columns, such as a mock's truth or a condensed catalogue."""
     bands = table.meta.get("bands")
     names = [f"flux_{b}" for b in bands] if bands else [n for n in table.colnames if n.startswith("flux_")]
-    x, y, *fluxes = (np.asarray(table[name], float) for name in ("x", "y", *names))
-    return Catalog(x, y, np.stack(fluxes, 1))
+    return Catalog.of_table(table, names)

@@ -10,8 +10,8 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from pcatde_dist.analysis.anchors import find_anchors
-from pcatde_dist.analysis.matching import close_pairs, pair_off, select, stack
-from pcatde_dist.arrays import Floats, Ints
+from pcatde_dist.analysis.matching import close_pairs, pair_off
+from pcatde_dist.arrays import Bools, Floats, Ints
 from pcatde_dist.model.catalog import Catalog
 
 MATCH_RADIUS = 1 / 2  # FWHM
@@ -28,31 +28,62 @@ class Tracks(NamedTuple):
     """Sums over the sources that each draw gives to each row; zero where it gives none."""
 
     pieces: NDArray[np.int16]  # (row, draw)
+    light: Floats  # their brightness
     flux: Floats  # (band, row, draw)
-    moment: Floats  # (2, row, draw): x and y times the reference band's flux
+    moment: Floats  # (2, row, draw): x and y times the brightness
+    # (4, row, draw): 1 and the spread, times the brightness of the resolved ones. Empty if all are points
+    shape: Floats
     largest: Floats  # like `flux`, but of the brightest piece alone
 
+    @classmethod
+    def of(cls, sources: Catalog, light: Floats, row: Ints, draw: Ints, size: tuple[int, int]) -> "Tracks":
+        slot, light = row * size[1] + draw, light.astype(np.float32)
+
+        def summed(*columns: Floats, by: np.ufunc = np.add) -> Floats:
+            sums = np.zeros((len(columns), *size), np.float32)
+            for total, values in zip(sums, columns, strict=True):
+                by.at(total.reshape(-1), slot, values.astype(np.float32, copy=False))
+            return sums
+
+        shape = [] if sources.spread is None else [sources.is_resolved, *sources.spread.T]
+        return cls(
+            summed(np.ones_like(light))[0].astype(np.int16),
+            summed(light)[0],
+            summed(*sources.flux.T),
+            summed(sources.x * light, sources.y * light),
+            summed(*(values * light for values in shape)),
+            summed(*sources.flux.T, by=np.maximum),
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Tracks"]) -> "Tracks":
+        filled = [part for part in parts if len(part.pieces)] or parts[:1]
+        return (
+            filled[0]
+            if len(filled) == 1
+            else cls(*(np.concatenate(sums, -2) for sums in zip(*filled, strict=True)))
+        )
+
     def take(self, rows: np.ndarray) -> "Tracks":
-        return Tracks(self.pieces[rows], self.flux[:, rows], self.moment[:, rows], self.largest[:, rows])
+        return Tracks(self.pieces[rows], *(sums[..., rows, :] for sums in self[1:]))
 
     @property
     def prevalence(self) -> Floats:
         return np.asarray(np.count_nonzero(self.pieces, axis=1) / self.pieces.shape[1])
 
     def centres(self) -> Catalog:
-        """Flux-weighted positions, and mean reference-band fluxes over all draws."""
-        total = self.flux[0].sum(1, dtype=float)
+        """Positions weighted by the brightness, and the mean of that over all draws."""
+        total = self.light.sum(1, dtype=float)
         x, y = self.moment.sum(2, dtype=float) / total
         return Catalog(x, y, total[:, None] / self.pieces.shape[1])
 
 
 class Abundance:
-    """How many sources a draw has in each pixel, above a given reference-band flux."""
+    """How many sources a draw has in each pixel, above a given brightness."""
 
-    def __init__(self, draws: Sequence[Catalog], area: float) -> None:
-        sample = draws[:: max(1, len(draws) // 50)]
-        self._fluxes = np.sort(np.concatenate([draw.flux[:, 0] for draw in sample]))
-        self._pixels = area * len(sample)
+    def __init__(self, brightness: Floats, draw: Ints, draws: int, area: float) -> None:
+        stride = max(1, draws // 50)
+        self._fluxes, self._pixels = np.sort(brightness[draw % stride == 0]), area * -(-draws // stride)
 
     def within(self, radius: Floats | float, flux: Floats) -> Floats:
         """The number that are as bright as `flux` in a circle placed at random."""
@@ -65,38 +96,30 @@ class Abundance:
         return np.asarray(raw * (1 + np.log(searched / raw)))
 
 
-def follow(draws: Sequence[Catalog], fwhm: float, abundance: Abundance, min_prevalence: float) -> Tracks:
+def follow(
+    sources: Catalog,
+    brightness: Floats,
+    draw: Ints,
+    draws: int,
+    fwhm: float,
+    abundance: Abundance,
+    min_prevalence: float,
+) -> Tracks:
     """The rows that at least `min_prevalence` of the draws hold. No source is in two rows."""
-    sources, draw = stack(draws)
-    anchors = find_anchors(sources, len(draws), fwhm)
+    ranked = Catalog(sources.x, sources.y, brightness[:, None])
+    anchors = find_anchors(ranked, draws, fwhm)
     row, held = np.full(len(draw), -1), np.zeros(len(anchors.x), int)
     if len(anchors.x):
         tree = KDTree(np.c_[anchors.x, anchors.y])
         starts = np.unique(np.searchsorted(draw, draw[::BLOCK]))  # a block holds whole draws
         for block in map(slice, starts, [*starts[1:], None]):
-            row[block], matched = _assign(select(sources, block), draw[block], anchors, tree, fwhm, abundance)
+            row[block], matched = _assign(ranked.take(block), draw[block], anchors, tree, fwhm, abundance)
             held += np.bincount(matched, minlength=len(held))
-    common = np.append(held >= min_prevalence * len(draws), False)  # the last stands for "no row"
-    kept = common[row]
-    slot = (np.cumsum(common) - 1)[row[kept]] * len(draws) + draw[kept]
-    x, y, flux = select(sources, kept)
-    sums = np.zeros((3 + flux.shape[1], common.sum(), len(draws)), np.float32)
-    for total, values in zip(sums, [np.ones_like(x), x * flux[:, 0], y * flux[:, 0], *flux.T], strict=True):
-        np.add.at(total.reshape(-1), slot, values.astype(np.float32))
-    largest = np.zeros_like(sums[3:])
-    for most, values in zip(largest, flux.T, strict=True):
-        np.maximum.at(most.reshape(-1), slot, values.astype(np.float32))
-    return _rejoin(Tracks(sums[0].astype(np.int16), sums[3:], sums[1:3], largest), fwhm)
-
-
-def with_known(known: Sequence[Catalog], blind: Tracks) -> Tracks:
-    """Puts first the sources that keep their order from draw to draw, and so need no matching."""
-    x, y, flux = (np.array(values, np.float32).T for values in zip(*known, strict=True))
-    return Tracks(
-        np.concatenate([np.ones(x.shape, np.int16), blind.pieces]),
-        np.concatenate([flux, blind.flux], 1),
-        np.concatenate([np.array([x, y]) * flux[0], blind.moment], 1),
-        np.concatenate([flux, blind.largest], 1),
+    common = np.append(held >= min_prevalence * draws, False)  # the last stands for "no row"
+    kept, size = common[row], (int(common.sum()), draws)
+    return _rejoin(
+        Tracks.of(sources.take(kept), brightness[kept], (np.cumsum(common) - 1)[row[kept]], draw[kept], size),
+        fwhm,
     )
 
 
@@ -132,20 +155,21 @@ def _rejoin(tracks: Tracks, fwhm: float) -> Tracks:
     order = np.argsort(-centres.flux[whole[likely], 0], kind="stable")
     for main, piece in zip(whole[likely][order], part[likely][order], strict=True):
         present = tracks.pieces[piece] > 0
-        drop = np.median(tracks.flux[0, main, ~present]) - np.median(tracks.flux[0, main, present])
-        if kept[piece] and drop > 0.75 * np.median(tracks.flux[0, piece, present]):
+        drop = np.median(tracks.light[main, ~present]) - np.median(tracks.light[main, present])
+        if kept[piece] and drop > 0.75 * np.median(tracks.light[piece, present]):
             kept[piece] = False
-            for sums in (tracks.pieces, tracks.flux, tracks.moment):
+            for sums in tracks[:-1]:
                 sums[..., main, :] += sums[..., piece, :]
             tracks.largest[:, main] = tracks.largest[:, [main, piece]].max(1)
     return tracks.take(kept)
 
 
-def blend_groups(tracks: Tracks, fwhm: float) -> Ints:
+def blend_groups(tracks: Tracks, fwhm: float, may_blend: Bools) -> Ints:
     """A label for each row, shared by neighbours that trade flux from draw to draw."""
-    centres, flux = tracks.centres(), tracks.flux[0]
+    centres, flux = tracks.centres(), tracks.light
     first, second, _ = close_pairs(centres, centres, BLEND_REACH * fwhm)
-    first, second = first[first < second], second[first < second]
+    kept = (first < second) & may_blend[first] & may_blend[second]
+    first, second = first[kept], second[kept]
     deviation = flux - flux.mean(1, keepdims=True)
     norm = np.linalg.norm(deviation, axis=1)
     products = np.array([deviation[i] @ deviation[j] for i, j in zip(first, second, strict=True)])

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from astropy import units as u
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from pcatde_dist.config.added import TargetSettings
 from pcatde_dist.config.fields import (
     AS_TEXT,
     Angle,
@@ -165,6 +166,7 @@ class MockSettings(Section):
     position_angle: Rotation = Field(default_factory=lambda: 0 * u.deg)  # of the spacecraft, for those beams
     faults: FaultSettings = Field(default_factory=FaultSettings)
     galaxies: GalaxySettings = Field(default_factory=GalaxySettings)
+    targets: Annotated[tuple[TargetSettings, ...], BeforeValidator(as_list)] = ()
     cirrus: CirrusSettings = Field(default_factory=CirrusSettings)
     cluster: ClusterSettings | None = None
 

@@ -34,6 +34,9 @@ class SourceSettings(Section):
     colors: dict[str, ColorSettings] = Field(default_factory=dict)
     color_correlation: Number | None = Field(None, gt=-1, lt=1)
     confusion: bool | None = None
+    rare_colors: bool | None = None
+    color_drift: bool | None = None
+    resolved: bool | None = None
 
     @model_validator(mode="after")
     def _check_breaks(self) -> Self:

@@ -1,5 +1,6 @@
 """From settings to the problem that the sampler solves."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +11,12 @@ from pcatde_dist.config.limits import MAX_SOURCES
 from pcatde_dist.config.priors import FourierSettings, SourceSettings
 from pcatde_dist.config.settings import Settings
 from pcatde_dist.errors import InputError
-from pcatde_dist.inputs.defaults import depth, fill_fourier, fill_sources
+from pcatde_dist.inputs.defaults import depths, fill_fourier, fill_sources
 from pcatde_dist.inputs.fields import field_prior
 from pcatde_dist.inputs.footprint import expected_sources, mask_outside
 from pcatde_dist.inputs.instrument import measured_bands, without_negative_sources
 from pcatde_dist.inputs.known import read_known
-from pcatde_dist.inputs.priors import fourier_prior, left_out, source_prior
+from pcatde_dist.inputs.priors import fourier_prior, left_out, resolved_prior, source_prior
 from pcatde_dist.inputs.templates import build_templates
 from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.model.band import Band
@@ -44,8 +45,8 @@ def build_problem(settings: Settings) -> Prepared:
 
     bands = tuple(each.band for each in loaded)
     fields = field_prior(settings, loaded, domain)
-    floor = depth(first.band, fields)
-    sources = fill_sources(settings.sources, first.band, margin, floor)
+    floors = depths(settings.sources, bands, fields)
+    sources = fill_sources(settings.sources, bands, margin, floors)
     is_cloud = fields and fields.cloud_colors is not None
     fourier = settings.fourier if is_cloud else fill_fourier(settings.fourier, first.band)
     notes += _describe_defaults("sources", settings.sources, sources)
@@ -54,13 +55,15 @@ def build_problem(settings: Settings) -> Prepared:
     problem = Problem(
         bands,
         domain,
-        source_prior(sources, loaded, floor),
+        source_prior(sources, loaded, floors),
         fourier_prior(fourier, loaded),
         templates,
         known=read_known(settings.known, first, domain, notes) if settings.known else None,
-        inferred=left_out(sources, fourier, loaded),
+        inferred=left_out(sources, fourier, loaded, settings.model.ideal),
         fields=fields,
     )
+    if fields and sources.resolved is not False:
+        problem = replace(problem, resolved=resolved_prior(problem))
     notes += _describe_inferred(problem)
     if (count := expected_sources(problem)) > MAX_SOURCES:
         raise InputError(
@@ -114,6 +117,20 @@ def _describe_inferred(problem: Problem) -> list[str]:
         }
         if settled := [name for name, is_on in parts.items() if is_on]:
             notes.append(f"a pilot chain will settle: {', '.join(settled)}")
+    if (weights := problem.sources.band_weights) is not None:
+        floors = (
+            f"{problem.sources.min_flux / w:.3g} in {n}"
+            for n, w in zip(problem.band_names, weights, strict=True)
+        )
+        notes.append(
+            f"a source counts above any of these fluxes, in {problem.bands[0].flux_unit}: {', '.join(floors)}"
+        )
+    if problem.resolved:
+        pixel = problem.bands[0].pixel_size
+        smallest, largest = problem.resolved.sizes[[0, -1]] * (pixel or 1)
+        notes.append(
+            f"sources may be resolved, from {smallest:.3g} to {largest:.3g} {'arcsec' if pixel else 'pix'}"
+        )
     if floor := problem.sources.confusion_flux:
         notes.append(
             f"confusion: uncounted sources go on under min_flux, to {floor:g} {problem.bands[0].flux_unit}"

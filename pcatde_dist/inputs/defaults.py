@@ -1,8 +1,11 @@
 """For what a config leaves out: plain defaults, and the centres of the hyperpriors."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from astropy import units as u
 
+from pcatde_dist.arrays import Floats
 from pcatde_dist.config.limits import MAX_FOURIER_ORDER, require_plausible
 from pcatde_dist.config.priors import ColorSettings, FourierSettings, SourceSettings
 from pcatde_dist.errors import InputError
@@ -22,16 +25,21 @@ BEAMS_PER_HALF_WAVE = 2  # at the least, so that the series cannot mimic a sourc
 PAPER_ORDER, PAPER_BEAMS = 15, 33  # a side; wider maps keep that resolution
 
 
-def fill_sources(given: SourceSettings, band: Band, margin: u.Quantity, floor: float) -> SourceSettings:
+def fill_sources(
+    given: SourceSettings, bands: Sequence[Band], margin: u.Quantity, floors: Floats
+) -> SourceSettings:
     """With the plain defaults. What is still left out is inferred."""
-    unit = u.Unit(band.flux_unit)
-    min_flux = floor * unit if given.min_flux is None else given.min_flux
+    band, unit = bands[0], u.Unit(bands[0].flux_unit)
+    min_flux = float(floors[0]) * unit if given.min_flux is None else given.min_flux
     if not min_flux.unit.is_equivalent(unit):
         raise InputError(f"sources.min_flux: fluxes in these maps are in {unit}, not {min_flux.unit}")
     require_plausible(float(min_flux.to_value(unit)) / band.flux_noise, "sources.min_flux")
     defaults = {"min_flux": min_flux, "parsimony": 0.0, "margin": margin}
     if given.slope is None:
-        defaults["breaks"] = tuple(flux * unit for flux in _breaks(float(min_flux.to_value(unit)), band))
+        brightest = max(
+            _highest(each) * (floors[0] / floor) for each, floor in zip(bands, floors, strict=False)
+        )
+        defaults["breaks"] = tuple(flux * unit for flux in _breaks(float(min_flux.to_value(unit)), brightest))
     return given.model_copy(
         update={key: value for key, value in defaults.items() if getattr(given, key) is None}
     )
@@ -51,20 +59,28 @@ def fill_fourier(given: FourierSettings, band: Band) -> FourierSettings:
     return given.model_copy(update={"order": round(resolved * float(np.clip(np.sqrt(strength), 0.5, 1)))})
 
 
-def depth(band: Band, fields: FieldPrior | None) -> float:
-    """The default flux floor."""
+def depths(given: SourceSettings, bands: Sequence[Band], fields: FieldPrior | None) -> Floats:
+    """The default flux floor of each band that has one: the first, or with rare colours all."""
     if fields:
-        scatter = float(fields.flux_noise[0])
-        return _rounded(max(scatter, MIN_FLUX_SIGMAS[0] * min(band.flux_noise, scatter)))
+        lone = np.minimum([band.flux_noise for band in bands], fields.flux_noise)
+        floors = np.array(
+            [_rounded(floor) for floor in np.maximum(fields.flux_noise, MIN_FLUX_SIGMAS[0] * lone)]
+        )
+        return floors[:1] if given.rare_colors is False else floors
+    band = bands[0]
     # Where the noise hides a source; a little higher where the sources hide each other too.
     confusion = beam_scatter(band.image, band.beam.fwhm) / band.beam.peak
     sigmas = np.clip(MIN_FLUX_CONFUSIONS * confusion / band.flux_noise, *MIN_FLUX_SIGMAS)
-    return _rounded(band.flux_noise * sigmas)
+    return np.array([_rounded(band.flux_noise * sigmas)])
 
 
-def _breaks(min_flux: float, band: Band) -> list[float]:
+def _highest(band: Band) -> float:
+    return float(np.nanmax(band.image) - np.nanmedian(band.image)) / band.beam.peak
+
+
+def _breaks(min_flux: float, brightest: float) -> list[float]:
     """Evenly in ln flux, up to about the brightest source."""
-    span = max(float(np.nanmax(band.image) - np.nanmedian(band.image)) / band.beam.peak / min_flux, 1)
+    span = max(brightest / min_flux, 1)
     ratio = max(BREAK_RATIO, span ** (1 / (DEFAULT_BREAKS + 1)))
     count = min(int(np.log(span) / np.log(ratio) - 0.5), DEFAULT_BREAKS)
     return [_rounded(min_flux * ratio**n) for n in range(1, count + 1)]

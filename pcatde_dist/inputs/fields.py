@@ -22,6 +22,11 @@ def field_prior(settings: Settings, loaded: list[LoadedBand], domain: Domain) ->
             raise InputError(
                 "bands.jackknife: the ideal model has only white noise; remove it, or model.ideal"
             )
+        for key in ("rare_colors", "color_drift", "resolved"):
+            if getattr(settings.sources, key):
+                raise InputError(
+                    f"sources.{key}: the ideal model has no such thing; remove it, or model.ideal"
+                )
         return None
     bands, given = [each.band for each in loaded], settings.fourier.colors
     scatters = np.array([point_scatter(band) for band in bands])

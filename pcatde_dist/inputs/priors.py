@@ -5,20 +5,26 @@ from typing import Any
 import numpy as np
 from astropy import units as u
 
+from pcatde_dist.arrays import Floats
 from pcatde_dist.config.fields import require_names
 from pcatde_dist.config.limits import ORDER_ON_ANY_MAP, require_plausible
 from pcatde_dist.config.priors import ColorSettings, FourierSettings, SourceSettings
 from pcatde_dist.errors import InputError
 from pcatde_dist.inputs import defaults
 from pcatde_dist.maps.loading import LoadedBand
-from pcatde_dist.model.problem import FourierPrior, SourcePrior
+from pcatde_dist.model.problem import FourierPrior, Problem, ResolvedPrior, SourcePrior
 
 FEW_BANDS = 5
 NEAR_DEPTH = 1.2  # a min_flux within this factor of the map's depth leaves no confusion to model
+SMALLEST_FWHMS = 0.3  # of a resolved source. That widens the beam by 4%, about as well as a beam is known
+LARGEST_FWHMS, LARGEST_OF_MAP = 20, 0.5
+RESOLVED_A_BEAM = 0.002  # in each bin of size, for each square of their FWHM after the beam
+RESOLVED_FLOOR = 2.0  # over that of the points. What is fainter is left to the Gaussian fields
 
 
-def source_prior(settings: SourceSettings, loaded: list[LoadedBand], depth: float) -> SourcePrior:
+def source_prior(settings: SourceSettings, loaded: list[LoadedBand], depths: Floats) -> SourcePrior:
     assert settings.min_flux is not None
+    depth = float(depths[0])
     _check_colors(settings.colors, loaded, "sources")
     first, unit = loaded[0], u.Unit(loaded[0].band.flux_unit)
     if not all(flux.unit.is_equivalent(unit) for flux in settings.breaks or ()):
@@ -47,7 +53,18 @@ def source_prior(settings: SourceSettings, loaded: list[LoadedBand], depth: floa
         later_slopes=tuple(later_slopes),
         confusion_flux=depth if settings.confusion is not False and NEAR_DEPTH * depth < min_flux else None,
         tapers_correlations=len(loaded) > FEW_BANDS,
+        band_weights=depth / depths if len(depths) > 1 else None,
     )
+
+
+def resolved_prior(problem: Problem) -> ResolvedPrior:
+    domain = problem.domain.without_margin(problem.bands[0].usable)
+    smallest = SMALLEST_FWHMS * problem.fwhm
+    largest = min(LARGEST_FWHMS * problem.fwhm, LARGEST_OF_MAP * domain.area**0.5)
+    octaves = max(round(np.log2(largest / smallest)), 1)
+    sizes = np.geomspace(smallest, max(largest, 2 * smallest), octaves + 1)
+    counts = RESOLVED_A_BEAM * domain.area / (problem.fwhm**2 + sizes[1:] * sizes[:-1])
+    return ResolvedPrior(domain, sizes, counts, RESOLVED_FLOOR * float(problem.sources.knots[0]))
 
 
 def fourier_prior(settings: FourierSettings, loaded: list[LoadedBand]) -> FourierPrior | None:
@@ -74,7 +91,7 @@ def fourier_prior(settings: FourierSettings, loaded: list[LoadedBand]) -> Fourie
 
 
 def left_out(
-    sources: SourceSettings, fourier: FourierSettings, loaded: list[LoadedBand]
+    sources: SourceSettings, fourier: FourierSettings, loaded: list[LoadedBand], is_ideal: bool
 ) -> dict[str, tuple[str, ...]]:
     colors = {each.band.name: sources.colors.get(each.band.name, ColorSettings()) for each in loaded[1:]}
     diffuse = bool(fourier.order)
@@ -84,8 +101,10 @@ def left_out(
         "fourier_rms": diffuse and fourier.rms is None,
         "fourier_index": diffuse and fourier.index is None,
     }
+    ratios = [name for name, color in colors.items() if color.ratio is None]
     by_band = {
-        "color_ratio": [name for name, color in colors.items() if color.ratio is None],
+        "color_ratio": ratios,
+        "color_drift": [] if is_ideal or sources.color_drift is False else ratios,
         "color_dex": [name for name, color in colors.items() if color.dex is None],
         "fourier_color": [name for name in colors if diffuse and name not in fourier.colors],
         "error_scale": [each.band.name for each in loaded if each.settings.infer_error_scale],

@@ -16,7 +16,8 @@ from pcatde_dist.mocks.streams import Streams
 from pcatde_dist.mocks.survey import band_names, sky_pixel_size
 from pcatde_dist.model.band import Band
 from pcatde_dist.model.catalog import Catalog
-from pcatde_dist.model.render import NEGLIGIBLE, render_points
+from pcatde_dist.model.ellipses import axes_of
+from pcatde_dist.model.render import NEGLIGIBLE, render_band
 
 # In the model of Bethermin et al. 2012: the flux ratios to 250 um at 3-5 mJy and above 40 mJy.
 TREND_FLUXES = (3.8, 50.0)  # mJy: the median of each range
@@ -24,6 +25,7 @@ TREND_RATIOS = {"PSW": (1.0, 1.0), "PMW": (0.79, 0.60), "PLW": (0.42, 0.26)}
 COLOR_CORRELATION = 0.99
 # In arcsec. It covers every SPIRE beam, so that the choice of bands does not move the galaxies.
 MARGIN = 120.0
+_FWHMS_SEEN = 2.5  # of a resolved source, from its centre
 _WINGS = 1e-4  # of its peak: the margin grows to hold a wider beam out to here
 
 
@@ -54,15 +56,18 @@ def render_catalog(bands: Sequence[Band], catalog: Catalog) -> list[Floats]:
     """One map a band."""
     images = []
     for band, flux in zip(bands, catalog.flux.T, strict=True):
-        x, y = band.from_reference(catalog.x, catalog.y)
-        near = within_reach(band, x, y)
-        images.append(render_points(band, x[near], y[near], flux[near]))
+        near = within_reach(band, catalog)
+        images.append(render_band(band, catalog.take(near), flux[near]))
     return images
 
 
-def within_reach(band: Band, x: Floats, y: Floats) -> Bools:
-    """Whether sources at these pixels of the band shine into its frame."""
-    reach, (rows, columns) = band.point_response.reach(NEGLIGIBLE), band.image.shape
+def within_reach(band: Band, catalog: Catalog) -> Bools:
+    """Which of the sources shine into the band's frame."""
+    (x, y), (rows, columns) = band.from_reference(catalog.x, catalog.y), band.image.shape
+    reach = (
+        band.point_response.reach(NEGLIGIBLE)
+        + _FWHMS_SEEN * axes_of(catalog.spreads)[0] / band.reference_pixel
+    )
     return np.asarray((x > -reach) & (x < columns + reach) & (y > -reach) & (y < rows + reach))
 
 

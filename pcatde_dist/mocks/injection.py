@@ -5,9 +5,8 @@ from astropy import units as u
 from scipy import ndimage
 
 from pcatde_dist.arrays import Floats
-from pcatde_dist.config.fields import require_names, suggestion
+from pcatde_dist.config.fields import suggestion
 from pcatde_dist.config.inject import InjectSettings
-from pcatde_dist.config.limits import require_plausible
 from pcatde_dist.config.load import validate
 from pcatde_dist.config.settings import Settings
 from pcatde_dist.config.templates import TemplateSettings
@@ -15,13 +14,11 @@ from pcatde_dist.errors import InputError
 from pcatde_dist.inputs.build import build_problem
 from pcatde_dist.inputs.instrument import measured_bands
 from pcatde_dist.maps.loading import LoadedBand
+from pcatde_dist.mocks.added import Addition
 from pcatde_dist.mocks.simulate import Mock, add_signals, map_hdu
 from pcatde_dist.mocks.streams import Streams
-from pcatde_dist.mocks.survey import band_names
-from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Template
 
-BEAMS_A_SOURCE = 40  # squares of one FWHM: few enough sources that they barely add to the crowding
 FLUX_RANGE = 30.0  # by default, the brightest over sources.min_flux
 CLEARANCE = 2.0  # FWHM of the widest beam, between a copied template's peak and the edge or the original's
 
@@ -35,14 +32,16 @@ class Injector:
         sources = settings.sources.model_copy(update={"min_flux": filled.sources.min_flux})
         self.settings = settings.model_copy(update={"sources": sources})
         self._recipe, self._survey = recipe, measured_bands(settings).bands
-        self._log_range, self._ratios = np.log(self._flux_range()), self._flux_ratios()
+        prior = self._problem.sources
+        usual, fluxes = np.exp([0, *prior.color_mean]), (prior.min_flux, FLUX_RANGE * prior.min_flux)
+        self._addition = Addition(recipe, "inject", self._survey, usual, fluxes)
         self._templates = {label: self._template(label) for label in recipe.amplitudes}
         self._amplitudes = {label: self._amplitude(each) for label, each in self._templates.items()}
 
     def realize(self, realization: int) -> tuple[Mock, dict[str, float]]:
         """The maps with their additions, and the true amplitudes of the templates that the fit gains."""
         streams = Streams("injection", self._recipe.seed, realization)
-        catalog = self._sources(streams("sources")) if self._recipe.adds_sources else None
+        catalog = self._addition.draw(streams("sources")) if self._recipe.adds_sources else None
         copies = self._moved_templates(streams("templates"))
         bands = {each.band.name: each.band for each in self._survey}
         glow = {name: np.zeros(band.image.shape) for name, band in bands.items()}
@@ -67,36 +66,6 @@ class Injector:
         return add_signals(
             self.settings.model_copy(update={"known": None}), self._survey, maps=images
         ).settings
-
-    def _sources(self, rng: np.random.Generator) -> Catalog:
-        """Anywhere on the reference band's usable pixels."""
-        band = self._survey[0].band
-        rows, columns = np.nonzero(band.usable)
-        count = self._recipe.sources or max(1, round(len(rows) / band.beam.fwhm**2 / BEAMS_A_SOURCE))
-        pixel = rng.integers(len(rows), size=count)
-        x, y = np.array([columns[pixel], rows[pixel]]) + rng.uniform(-0.5, 0.5, (2, count))
-        flux = np.exp(rng.uniform(self._log_range[0], self._log_range[1], count))
-        return Catalog(x, y, np.outer(flux, self._ratios))
-
-    def _flux_range(self) -> tuple[float, float]:
-        band, floor = self._survey[0].band, self._problem.sources.min_flux
-        if self._recipe.flux is None:
-            return floor, FLUX_RANGE * floor
-        if not all(flux.unit.is_equivalent(band.flux_unit) for flux in self._recipe.flux):
-            raise InputError(f"inject.flux: fluxes in these maps are in {band.flux_unit}")
-        ends = [float(flux.to_value(band.flux_unit)) for flux in self._recipe.flux]
-        for end in ends:
-            require_plausible(end / band.flux_noise, "inject.flux")
-        return min(ends), max(ends)
-
-    def _flux_ratios(self) -> Floats:
-        """The centre of the fit's own colour prior, unless they are given."""
-        names, given = band_names(self._survey), self._recipe.colors
-        require_names(given, names, "inject.colors")
-        if given.get(names[0], 1) != 1:
-            raise InputError(f"inject.colors.{names[0]}: colours are relative to this band, the first")
-        usual = np.exp([0, *self._problem.sources.color_mean])
-        return np.array([given.get(name, ratio) for name, ratio in zip(names, usual, strict=True)])
 
     def _template(self, label: str) -> Template:
         fitted = {template.label: template for template in self._problem.templates}

@@ -11,7 +11,7 @@ from astropy.io import fits
 from pcatde_dist.arrays import Floats
 from pcatde_dist.config.bands import BandSettings
 from pcatde_dist.config.load import validate
-from pcatde_dist.config.mock import ClusterSettings, GalaxySettings, MockSettings
+from pcatde_dist.config.mock import ClusterSettings, MockSettings
 from pcatde_dist.config.position import Point
 from pcatde_dist.config.settings import Settings
 from pcatde_dist.config.templates import TemplateSettings
@@ -19,6 +19,7 @@ from pcatde_dist.errors import InputError
 from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.maps.positions import has_positions, read_positions
 from pcatde_dist.maps.tables import UserTable
+from pcatde_dist.mocks.added import Addition
 from pcatde_dist.mocks.catalogs import read_catalog
 from pcatde_dist.mocks.cirrus import draw_cirrus
 from pcatde_dist.mocks.cluster import TEMPLATE_NAME, make_cluster
@@ -68,7 +69,7 @@ def make_mock(settings: Settings, realization: int = 0, survey: list[LoadedBand]
     ]
     true = true_survey(mock.faults, survey)
     cirrus = draw_cirrus(mock.cirrus, true, Streams.of(mock, "cirrus", realization))
-    catalog = _catalog(mock.galaxies, survey, Streams.of(mock, "galaxies", realization))
+    catalog = _catalog(mock, survey, Streams.of(mock, "galaxies", realization))
     truth = _signals(settings, true, catalog, mock.cluster)
     truth.components["cirrus"] = cirrus
 
@@ -110,7 +111,8 @@ def _no_sources(survey: list[LoadedBand]) -> Catalog:
     return Catalog(np.zeros(0), np.zeros(0), np.zeros((0, len(survey))))
 
 
-def _catalog(settings: GalaxySettings, survey: list[LoadedBand], streams: Streams) -> Catalog:
+def _catalog(mock: MockSettings, survey: list[LoadedBand], streams: Streams) -> Catalog:
+    settings = mock.galaxies
     parts = [
         read_catalog(settings.catalog, survey, settings.flux_unit)
         if settings.catalog
@@ -119,7 +121,11 @@ def _catalog(settings: GalaxySettings, survey: list[LoadedBand], streams: Stream
     counts = settings.counts or ("none" if settings.catalog else "bethermin2012")
     if counts != "none":
         parts.append(draw_galaxies(settings, counts, survey, streams))
-    return Catalog(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+    ratios = np.array([each.colors.galaxy_ratio if each.colors else np.nan for each in survey])
+    usual = np.append(1, ratios[1:] / ratios[0])
+    for n, targets in enumerate(mock.targets):
+        parts.append(Addition(targets, f"mock.targets.{n}", survey, usual).draw(streams(f"targets/{n}")))
+    return Catalog.joined(parts)
 
 
 def _signals(

@@ -1,7 +1,8 @@
-"""The sources' colours, ln(flux in a band / flux in the reference band), are jointly normal.
+"""The sources' colours, ln(flux in a band / flux in the reference band).
 
-Their covariance is held as the logarithms of the widths and artanh of the partial correlations, row by row.
-Any such numbers give a valid covariance.
+The usual ones are jointly normal, about a mean that drifts with the brightness. Their covariance is held as the
+logarithms of the widths and artanh of the partial correlations, row by row. Any such numbers give a valid
+covariance. In a rare source, each band's ln flux scatters widely and on its own about the stated colours.
 """
 
 import math
@@ -9,6 +10,9 @@ import math
 import numpy as np
 
 from pcatde_dist.arrays import Floats
+
+RARE_SD = 1.5  # of each band's ln flux
+DRIFT_POWER = 0.5
 
 
 def covariance_root(log_width: Floats, partial: Floats) -> Floats:
@@ -38,7 +42,27 @@ def log_norm(root: Floats) -> float:
     return -sum(math.log(math.sqrt(2 * math.pi) * width) for width in root.diagonal().tolist())
 
 
-def log_density(flux: Floats, mean: Floats, root: Floats) -> Floats:
-    """Of each source's colours. `flux` is (source, band)."""
-    whitened = np.linalg.solve(root, (np.log(flux[:, 1:] / flux[:, :1]) - mean).T)
-    return np.asarray(log_norm(root) - (whitened**2).sum(0) / 2)
+def of_fluxes(flux: Floats) -> Floats:
+    """`flux` is (source, band)."""
+    return np.log(flux[:, 1:] / flux[:, :1])
+
+
+def drifted(over_floor: Floats) -> Floats:
+    """The share of the drift at that many times the floor. It levels off, since bright sources are few."""
+    return np.asarray(1 - np.maximum(over_floor, 1) ** -DRIFT_POWER)
+
+
+def log_usual(offsets: Floats, root: Floats) -> Floats:
+    """The density of each source's colours, given as offsets from their mean."""
+    return np.asarray(log_norm(root) - np.square(offsets @ np.linalg.inv(root).T).sum(1) / 2)
+
+
+def log_rare_norm(bands: int) -> float:
+    return -(bands - 1) * math.log(math.sqrt(2 * math.pi) * RARE_SD) - math.log(bands) / 2
+
+
+def log_rare(offsets: Floats) -> Floats:
+    """Likewise, from the stated colours."""
+    bands = offsets.shape[1] + 1
+    squares = np.square(offsets).sum(1) - offsets.sum(1) ** 2 / bands
+    return np.asarray(log_rare_norm(bands) - squares / (2 * RARE_SD**2))

@@ -1,4 +1,4 @@
-"""The reference fluxes: a broken power law for blind sources, and a logistic in ln flux for known ones.
+"""A broken power law for the blind sources' brightness, and a logistic in ln flux for the known ones.
 
 The power law's "height" is dN / d ln S over its value at the first knot.
 """

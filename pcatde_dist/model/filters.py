@@ -26,10 +26,14 @@ class Transfer:
 
 @lru_cache(64)
 def filtered(beam: Beam, transfer: Transfer | None, smoothing: GaussianBeam | None = None) -> Beam:
+    return convolved(beam, transfer, smoothing)
+
+
+def convolved(beam: Beam, transfer: Transfer | None, smoothing: GaussianBeam | None = None) -> Beam:
     """`smoothing` keeps the beam's integral."""
     if isinstance(beam, GaussianBeam) and smoothing:
         wider = GaussianBeam(beam.covariance + smoothing.covariance)
-        return filtered(GaussianBeam(wider.covariance, beam.integral / wider.integral), transfer)
+        return convolved(GaussianBeam(wider.covariance, beam.integral / wider.integral), transfer)
     if not (transfer or smoothing):
         return beam
     from scipy import fft

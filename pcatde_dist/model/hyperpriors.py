@@ -1,17 +1,19 @@
 """The weak priors on whatever a config leaves out."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from pcatde_dist.arrays import Floats
 from pcatde_dist.model.problem import Problem
-from pcatde_dist.model.state import State, stated_values
+from pcatde_dist.model.state import KNOWN_RESOLVED_SHARE, RARE_SHARE, State, stated_values
 
 # Standard deviations of normals, which are centred on the stated values unless it says otherwise.
 SLOPE_SD = 1.0  # of the slope at min_flux
 SLOPE_CHANGE_SD = 0.7  # from one segment to the next, about 0
 LOG_RATIO_SD = 1.0  # of the mean of ln(flux / reference flux)
+DRIFT_SD = 0.7  # of its change from the floor to the brightest sources
 LOG_DEX_SD = 0.7  # of the logarithm of its scatter
 PARTIAL_CORRELATION_SD = 1.5  # of artanh of each partial correlation, about 0
 KNOWN_LOG_FLUX_SD = 3.0  # of the known sources' median ln flux
@@ -23,6 +25,9 @@ FOURIER_COLOR_SHARE = 0.5  # a colour factor's standard deviation over its state
 MIN_LAST_SLOPE = 1.2  # of inferred counts, which keeps the number of bright sources finite
 MAX_PARTIAL_CORRELATION = 0.99  # no real colours lie on a line, and chains crawl where they nearly do
 ERROR_SHAPE = 2.0  # 1 / error_scale^2 has a gamma distribution of this shape, and mean 1
+RESOLVED_COUNT_SHAPE, RESOLVED_TAIL_SHAPE = 0.5, 4.0  # likewise, with the stated values for their means
+# Each share's density goes as 1 - share to a power, which gives it the stated mean.
+SHARE_POWERS = {"rare_share": 1 / RARE_SHARE - 2, "known_resolved_share": 1 / KNOWN_RESOLVED_SHARE - 2}
 
 
 class Normal(NamedTuple):
@@ -44,6 +49,7 @@ def normal_hyperpriors(problem: Problem) -> dict[str, Normal]:
     stated = stated_values(problem)
     widths: dict[str, Floats | float] = {
         "color_mean": LOG_RATIO_SD,
+        "color_drift": DRIFT_SD,
         "color_log_width": LOG_DEX_SD,
         "known_log_median": KNOWN_LOG_FLUX_SD,
         "known_log_width": KNOWN_LOG_WIDTH_SD,
@@ -64,8 +70,12 @@ def log_hyperprior(problem: Problem, state: State) -> float:
     if is_too_correlated or state["slope"][-1] < min_last_slope(problem):
         return -np.inf
     value = sum(prior.log_density(state[name]) for name, prior in normal_hyperpriors(problem).items())
+    value += sum(power * math.log1p(-state[name]) for name, power in SHARE_POWERS.items())
+    if problem.resolved:
+        value += _log_gamma(state["resolved_counts"] / problem.resolved.counts, RESOLVED_COUNT_SHAPE)
+        value += _log_gamma(state["resolved_tail"], RESOLVED_TAIL_SHAPE)
     scale = state["error_scale"]
-    return value - float(np.sum((2 * ERROR_SHAPE + 1) * np.log(scale) + ERROR_SHAPE / scale**2))
+    return float(value - np.sum((2 * ERROR_SHAPE + 1) * np.log(scale) + ERROR_SHAPE / scale**2))
 
 
 def min_last_slope(problem: Problem) -> float:
@@ -76,6 +86,10 @@ def max_partial(problem: Problem) -> float:
     """Of artanh of a partial correlation. The ideal model has no limit, and nor has a stated value."""
     is_limited = problem.fields and "color_correlation" in problem.inferred
     return float(np.arctanh(MAX_PARTIAL_CORRELATION)) if is_limited else np.inf
+
+
+def _log_gamma(over_mean: Floats, shape: float) -> float:
+    return float(np.sum((shape - 1) * np.log(over_mean) - shape * over_mean))
 
 
 def _partial_correlation_sds(problem: Problem) -> Floats:

@@ -5,16 +5,15 @@ It is a density over the state's own numbers, up to a constant, with the sources
 
 import numpy as np
 
-from pcatde_dist.arrays import Floats
-from pcatde_dist.model import colors, counts
-from pcatde_dist.model.catalog import Catalog
+from pcatde_dist.model import counts
 from pcatde_dist.model.hyperpriors import log_hyperprior
 from pcatde_dist.model.linear import LinearTerms, spectrum_of
 from pcatde_dist.model.optics_terms import OpticsTerms
-from pcatde_dist.model.problem import KnownSources, Problem
+from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.render import render_sources
 from pcatde_dist.model.response import fields_of
-from pcatde_dist.model.state import Sources, State, stated_values
+from pcatde_dist.model.source_prior import log_intensity
+from pcatde_dist.model.state import Shaped, State, stated_values
 
 
 def log_posterior(problem: Problem, state: State) -> float:
@@ -34,7 +33,7 @@ def log_likelihood(problem: Problem, state: State) -> float:
     fields = fields_of(problem, state)
     problem = fields.problem if fields else problem
     terms, value = LinearTerms(problem), 0.0
-    for b, of_sources in enumerate(render_sources(problem, Catalog(state["x"], state["y"], state["flux"]))):
+    for b, of_sources in enumerate(render_sources(problem, Shaped.of(state).catalog)):
         band = problem.bands[b]
         model = of_sources + terms.render(b, state["linear"], state["fourier_color"][b])
         model += OpticsTerms(problem).render(b, state["optics"])
@@ -46,35 +45,12 @@ def log_likelihood(problem: Problem, state: State) -> float:
 
 
 def log_source_prior(problem: Problem, state: State) -> float:
-    sources = Sources.of(state)
-    if not problem.domain.contains(sources.x, sources.y).all():
-        return -np.inf
-    value = _log_blind_prior(problem, state, np.log(sources.flux[sources.identity == 0, 0]))
-    if problem.known:
-        value += _log_known_prior(problem.known, state, sources)
-    root = colors.covariance_root(state["color_log_width"], state["color_partial"])
-    value += colors.log_density(sources.flux, state["color_mean"], root).sum()
-    return float(value - np.log(sources.flux).sum())  # those densities were by ln flux
-
-
-def _log_blind_prior(problem: Problem, state: State, log_flux: Floats) -> float:
-    """A Poisson process. With its mean integrated out, each source costs the penalty of equation 7."""
-    prior, slope, mean = problem.sources, state["slope"], float(state["mean_count"])
-    log_knots = prior.log_knots
-    if (log_flux < log_knots[0]).any() or (problem.known and problem.known.complete and len(log_flux)):
-        return -np.inf
-    log_intensity = counts.log_density(problem, slope, mean) + counts.log_height(log_flux, log_knots, slope)
-    below, above = counts.areas(log_knots, slope, prior.first_counted)
-    expected = mean * (below + above) / above
-    return float(log_intensity.sum() - expected - np.expm1(prior.penalty) * mean)
-
-
-def _log_known_prior(known: KnownSources, state: State, sources: Sources) -> float:
-    rows = sources.known_rows
-    distance = np.hypot(sources.x[rows] - known.x, sources.y[rows] - known.y) / known.position_sd
-    mean = np.where(known.shares_flux_prior, state["known_log_median"], known.log_flux_mean)
-    sd = np.where(known.shares_flux_prior, np.exp(state["known_log_width"]), known.log_flux_sd)
-    return float(np.sum(counts.log_logistic(np.log(sources.flux[rows, 0]), mean, sd) - distance**2 / 2))
+    """Poisson processes. With their mean integrated out, each point costs the penalty of equation 7."""
+    prior, sources, mean = problem.sources, Shaped.of(state), float(state["mean_count"])
+    below, above = counts.areas(prior.log_knots, state["slope"], prior.first_counted)
+    value = log_intensity(problem, state, sources).sum() - np.log(sources.flux).sum()
+    value -= state["resolved_counts"].sum()
+    return float(value - mean * (below + above) / above - np.expm1(prior.penalty) * mean)
 
 
 def log_linear_prior(problem: Problem, state: State) -> float:

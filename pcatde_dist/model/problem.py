@@ -28,6 +28,13 @@ class Domain:
         reach = margin * (1 + 1e-6)  # a whole number of pixels stays inclusive after a unit conversion
         return cls(distance_transform_edt(~np.pad(usable, int(reach))) <= reach, int(reach))
 
+    def without_margin(self, usable: Bools) -> "Domain":
+        """Those pixels, and the small holes and saturated cores among them."""
+        from scipy.ndimage import distance_transform_edt
+
+        depth = distance_transform_edt(np.pad(self.mask, 1))[1:-1, 1:-1]
+        return Domain((depth >= self.border + 1) | np.pad(usable, self.border), self.border)
+
     @cached_property
     def area(self) -> int:
         return int(np.count_nonzero(self.mask))
@@ -41,7 +48,7 @@ class Domain:
 
 @dataclass(frozen=True, eq=False)
 class SourcePrior:
-    min_flux: float  # in the reference band
+    min_flux: float  # of the brightness
     slope: float  # from min_flux to the first break
     penalty: float  # the log prior cost of one more source
     # Of ln(flux in a band / flux in the reference band), for the bands after the first.
@@ -51,6 +58,24 @@ class SourcePrior:
     later_slopes: tuple[float, ...] = ()  # one after each break
     confusion_flux: float | None = None  # under min_flux: uncounted sources go on down to it
     tapers_correlations: bool = False  # narrows the priors of the colours' later partial correlations
+    # (band,): the reference band's floor over each one's. With these, a few sources have rare colours.
+    band_weights: Floats | None = None
+
+    def brightness(self, flux: Floats) -> Floats:
+        """What the counts are of: the greatest weighted flux or, with no weights, the reference flux."""
+        return flux[..., 0] if self.band_weights is None else np.asarray((flux * self.band_weights).max(-1))
+
+    def is_counted(self, flux: Floats) -> Bools:
+        """In single precision, so that a stored catalogue gives the same answer."""
+        if not self.confusion_flux:
+            return np.ones(len(flux), bool)
+        return np.asarray(self.brightness(flux.astype(np.float32)) >= np.float32(self.min_flux))
+
+    @cached_property
+    def leading_band(self) -> int:
+        """The one that gives the brightness of a source of the stated colours."""
+        weights = self.band_weights
+        return 0 if weights is None else int(np.argmax(weights * np.exp([0, *self.color_mean])))
 
     @property
     def knots(self) -> Floats:
@@ -65,6 +90,20 @@ class SourcePrior:
     def first_counted(self) -> int:
         """The segment that begins at min_flux."""
         return int(self.confusion_flux is not None)
+
+
+@dataclass(frozen=True, eq=False)
+class ResolvedPrior:
+    """Where resolved sources may lie, and how large and how faint they may be."""
+
+    domain: Domain
+    sizes: Floats  # rising FWHM in reference pixels: the edges of the bins in which they are counted
+    counts: Floats  # in each bin: the mean of the prior on their mean number
+    floor: float  # on the brightness of a point with the same peak
+
+    @cached_property
+    def log_sizes(self) -> Floats:
+        return np.log(self.sizes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +168,7 @@ class Problem:
     # The hyperparameters that are sampled, by their names in the store, each with any bands that it is for.
     inferred: dict[str, tuple[str, ...]] = field(default_factory=dict)
     fields: FieldPrior | None = None  # None in the ideal model
+    resolved: ResolvedPrior | None = None  # None where all are points. It needs the fields' lattice
 
     @property
     def band_names(self) -> list[str]:
@@ -138,6 +178,12 @@ class Problem:
     def flux_noise(self) -> Floats:
         """A lone source's flux error in each band, roughly."""
         return self.fields.flux_noise if self.fields else np.array([band.flux_noise for band in self.bands])
+
+    @cached_property
+    def fwhm(self) -> float:
+        """Of the leading band's beam, in reference pixels: the scale on which sources are told apart."""
+        band = self.bands[self.sources.leading_band]
+        return band.reference_fwhm if self.sources.leading_band else band.beam.fwhm
 
     def infers_in_bands(self, name: str) -> Bools:
         return np.array([band.name in self.inferred.get(name, ()) for band in self.bands])

@@ -4,7 +4,10 @@ import numpy as np
 
 from pcatde_dist.arrays import Floats
 from pcatde_dist.model.band import Band
+from pcatde_dist.model.beam import GaussianBeam
 from pcatde_dist.model.catalog import Catalog
+from pcatde_dist.model.ellipses import as_matrix, transformed
+from pcatde_dist.model.filters import convolved
 from pcatde_dist.model.problem import Problem
 
 NEGLIGIBLE = 1e-7  # of the beam's peak
@@ -12,10 +15,22 @@ NEGLIGIBLE = 1e-7  # of the beam's peak
 
 def render_sources(problem: Problem, catalog: Catalog) -> list[Floats]:
     """One map a band."""
-    return [
-        render_points(band, *band.from_reference(catalog.x, catalog.y), catalog.flux[:, b])
-        for b, band in enumerate(problem.bands)
-    ]
+    return [render_band(band, catalog, catalog.flux[:, b]) for b, band in enumerate(problem.bands)]
+
+
+def render_band(band: Band, catalog: Catalog, flux: Floats) -> Floats:
+    (x, y), is_point = band.from_reference(catalog.x, catalog.y), ~catalog.is_resolved
+    image = render_points(band, x[is_point], y[is_point], flux[is_point])
+    for n in np.flatnonzero(~is_point):
+        spread = transformed(catalog.spreads[n], band.from_reference.jacobian(catalog.x[n], catalog.y[n]))
+        seen = convolved(band.beam, band.transfer, GaussianBeam(as_matrix(spread)))
+        rows, columns = (
+            slice(max(int(at - reach), 0), max(int(at + reach) + 2, 0))
+            for at, reach in zip((y[n], x[n]), [seen.reach(NEGLIGIBLE)] * 2, strict=True)
+        )
+        row, column = np.arange(image.shape[0])[rows, None], np.arange(image.shape[1])[columns]
+        image[rows, columns] += flux[n] * seen(column - x[n], row - y[n])
+    return image
 
 
 def render_points(band: Band, x: Floats, y: Floats, flux: Floats, negligible: float = NEGLIGIBLE) -> Floats:

@@ -31,7 +31,7 @@ def subtract_sources(x: Floats, y: Floats, flux: Floats, maps: FlatMaps, scratch
 
 
 class Renderer:
-    """`model.render.render_sources`, as fast and as exactly as the sampler does it."""
+    """`model.render.render_sources` for points, as fast and as exactly as the sampler does it."""
 
     def __init__(self, problem: Problem) -> None:
         self._maps = flatten_planes([Plane.of_band(band) for band in problem.bands])
@@ -41,7 +41,7 @@ class Renderer:
 
     def __call__(self, catalog: Catalog) -> list[Floats]:
         self._maps.weighted_residual[:] = 0
-        x, y, flux = (np.array(column, float, order="C") for column in catalog)
+        x, y, flux = (np.array(column, float, order="C") for column in catalog[:3])
         for b in range(len(self._maps.layouts)):
             subtract_sources(x, y, flux, self._maps, self._scratch, b)
         return [view.astype(float) for view in band_views(self._maps, self._maps.weighted_residual)]

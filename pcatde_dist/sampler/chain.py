@@ -10,7 +10,7 @@ from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.fields.layers import Fields
 from pcatde_dist.model.fields.settled import Settled
 from pcatde_dist.model.problem import Problem
-from pcatde_dist.model.state import State, stated_values
+from pcatde_dist.model.state import Shaped, State, stated_values
 from pcatde_dist.sampler import registry
 from pcatde_dist.sampler.fields.rounds import ROUNDS
 from pcatde_dist.sampler.generator import pack_generator, unpack_generator
@@ -112,7 +112,8 @@ class Sampler:
             for turn in self._turns:
                 for update in self.updates:
                     update.step(state, self.workspace, rng, turn)
-            catalogs.append(Catalog(*(state[name].astype(np.float32) for name in Catalog._fields)))
+            columns = Shaped.of(state).catalog.columns().values()
+            catalogs.append(Catalog(*(values.astype(np.float32) for values in columns)))
             rows.append(self._record(state, began))
         values = {name: np.array([row[name] for row in rows]) for name in self.variables}
         return state | {"generator": pack_generator(rng)}, Draws(values, catalogs)

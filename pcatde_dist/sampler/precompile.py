@@ -17,7 +17,8 @@ from pcatde_dist.model.band import Band
 from pcatde_dist.model.beam import GaussianBeam
 from pcatde_dist.model.fourier import View
 from pcatde_dist.model.lattice import Lattice
-from pcatde_dist.model.problem import Domain, FieldPrior, KnownSources, Problem, SourcePrior
+from pcatde_dist.model.problem import Domain, FieldPrior, KnownSources, Problem, ResolvedPrior, SourcePrior
+from pcatde_dist.model.state import Shaped
 from pcatde_dist.render.gridding import GriddedBasis
 from pcatde_dist.sampler.chain import Sampler
 
@@ -63,12 +64,16 @@ def call_every_kernel() -> None:
         Domain(bands[0].usable, 0),
         SourcePrior(min_flux=1.0, slope=2.0, penalty=1.0, color_mean=one, color_covariance=np.eye(1)),
         known=KnownSources(("one",), one, one, one, blank, blank),
-        inferred={"slope": (), "color_ratio": ("b",)},
+        inferred={"slope": (), "color_ratio": ("b",), "color_dex": ("b",)},
     )
     sampler = Sampler(problem)
     sampler.advance(sampler.start(0, 0), 1)
     fields = FieldPrior(Lattice.covering(bands, 0), np.ones(2), faint=True)
-    Sampler(replace(problem, fields=fields)).pilot(0, None)
+    resolved = ResolvedPrior(problem.domain, np.array([1.0, 2.0]), one, 1.0)
+    sampler = Sampler(replace(problem, fields=fields, resolved=resolved))
+    wide = Shaped(200 * one, one, np.full((1, 2), 20.0), np.zeros(1, np.int32), np.array([[0.3, 0, 0]]))
+    state = sampler.pilot(0, None)
+    sampler.advance(state | Shaped.joined(Shaped.of(state), wide).as_state(), 1)
     basis = GriddedBasis(View(bands[0], bands[0].image.shape, 1))
     basis.render(basis.project(bands[0].image))
 

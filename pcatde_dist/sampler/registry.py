@@ -19,12 +19,14 @@ MOVES = (
     "recolor_pair",
     "exchange",
     "slide",
+    "one_band",
 )
 
 # A turn takes these two lists in order. In the start the second leads, so that sources do not fill in what
 # the diffuse field has yet to find.
 SOURCE_UPDATES = (
     "hyper.population:Population",
+    "resolved.update:ResolvedSources",
     "sources.update:SourceSweep",
 )
 MAP_UPDATES = (

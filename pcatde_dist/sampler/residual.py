@@ -1,8 +1,10 @@
 """The data minus the model, which every move keeps up to date."""
 
+from functools import cached_property
+
 import numpy as np
 
-from pcatde_dist.arrays import Floats
+from pcatde_dist.arrays import Complexes, Floats
 from pcatde_dist.kernels.accelerate import kernel
 from pcatde_dist.kernels.lanes import WIDTH, load_at, total, where
 from pcatde_dist.model.fields.layers import Fields
@@ -10,8 +12,10 @@ from pcatde_dist.model.linear import LinearTerms
 from pcatde_dist.model.optics_terms import OpticsTerms
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.response import band_factors
-from pcatde_dist.model.state import State
+from pcatde_dist.model.state import Shaped, State
 from pcatde_dist.render.catalogs import subtract_sources
+from pcatde_dist.render.fields.conditional import Conditional
+from pcatde_dist.render.fields.ellipses import EllipseMaps
 from pcatde_dist.render.fields.maps import FieldMaps
 from pcatde_dist.render.fields.noise_maps import NoiseMaps
 from pcatde_dist.render.flat_maps import NO_MIXING, Plane, band_spans, band_views, flatten_planes
@@ -29,6 +33,7 @@ class Residual:
         self.terms, self.optics = LinearTerms(problem), OpticsTerms(problem)
         self.bases = [fast_basis(view) for view in self.terms.views]
         self.field_maps = FieldMaps(fields) if fields else None
+        self.ellipses = EllipseMaps(self.field_maps) if self.field_maps and problem.resolved else None
         self.compensation = Compensation(fields) if fields else None
         self.planes, self.mixing = list(map(Plane.of_band, problem.bands)), NO_MIXING
         if self.compensation:
@@ -52,6 +57,11 @@ class Residual:
             self._maps.append(_laid_out(maps.astype(np.float32), stride, len(span)))
             self._images.append(_laid_out(band.image[None], stride, len(span))[0])
 
+    @cached_property
+    def conditional(self) -> Conditional:
+        assert self.field_maps
+        return Conditional(self.field_maps)
+
     def recompute(self, state: State) -> None:
         """From nothing, so that rounding cannot build up and the state alone fixes what follows."""
 
@@ -60,13 +70,15 @@ class Residual:
             _start_over(*self._spans[b], self._images[b], levels[0])
             _subtract_maps(*self._spans[b], self._maps[b][1:], levels[1:])
             self._subtract_field(b, state, state["linear"])
-            subtract_sources(state["x"], state["y"], state["flux"], self.flat, self._scratch, b)
+            self.subtract_points(b, state["x"], state["y"], state["flux"])
 
         self.threads.map(of_band, self._bands)
         self.subtract_optics(state["optics"])
         if self.field_maps:
-            for b, image in enumerate(self.render_fields(state["field"])):
-                self.subtract(b, image)
+            spectra = self.field_maps.in_bands(self.field_maps.spectra(state["field"]))
+            if self.ellipses and len((resolved := Shaped.resolved(state)).x):
+                spectra += self.ellipses.in_bands(resolved.catalog)
+            self.subtract_spectra(spectra)
             self.follow_fields(state)
 
     def gradient(self, state: State) -> Floats:
@@ -120,6 +132,14 @@ class Residual:
 
     def subtract(self, b: int, image: Floats) -> None:
         self.weighted[b] -= self.weights[b] * image.astype(np.float32, copy=False)
+
+    def subtract_points(self, b: int, x: Floats, y: Floats, flux: Floats) -> None:
+        subtract_sources(x, y, flux, self.flat, self._scratch, b)
+
+    def subtract_spectra(self, band_spectra: Complexes) -> None:
+        assert self.field_maps
+        for b, image in enumerate(self.field_maps.on_pixels(band_spectra)):
+            self.subtract(b, image)
 
     def subtract_optics(self, values: Floats) -> None:
         for b in self.optics.bands:

@@ -31,7 +31,7 @@ def cooling_schedule(problem: Problem, rng: np.random.Generator) -> list[Cooling
     limit = FLOOR_SIGMAS * noise[0]
     peak = noise[0] * max([float(np.nanmax(_excess(each))) for each in problem.bands] / noise)
     first, last = max(peak / 4, floor), min(floor, limit)
-    log_density = np.log(SOURCES_A_BEAM / band.beam.fwhm**2) + rng.uniform(-DISPERSION, DISPERSION)
+    log_density = np.log(SOURCES_A_BEAM / problem.fwhm**2) + rng.uniform(-DISPERSION, DISPERSION)
     levels = np.geomspace(first, last, LEAST_SWEEPS + int(SWEEPS_AN_OCTAVE * np.log2(first / last)))
     # Raised noise also hides the Gaussian fields' fine scales, so that they take no part of a bright source.
     white = FLOOR_SIGMAS * band.flux_noise

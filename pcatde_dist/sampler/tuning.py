@@ -31,7 +31,7 @@ def counted(step: NDArray[Any], proposed: int, accepted: int) -> NDArray[Any]:
 
 
 def first_tiling(problem: Problem) -> State:
-    return _tiling(problem, np.full(_cells(problem), 0.5 / problem.bands[0].beam.fwhm ** 2))
+    return _tiling(problem, np.full(_cells(problem), 0.5 / problem.fwhm**2))
 
 
 def retune(problem: Problem, states: list[State]) -> list[State]:
@@ -53,7 +53,7 @@ def by_pixel(problem: Problem, by_cell: Floats) -> Floats:
 
 
 def _cell_side(problem: Problem) -> int:
-    return int(np.ceil(CELL_FWHMS * problem.bands[0].beam.fwhm))
+    return int(np.ceil(CELL_FWHMS * problem.fwhm))
 
 
 def _cells(problem: Problem) -> tuple[int, ...]:
@@ -71,7 +71,7 @@ def _source_density(problem: Problem, states: list[State]) -> Floats:
 
 def _tiling(problem: Problem, source_density: Floats) -> State:
     """The tiles' side, and each cell's proposals a pixel and sweep."""
-    fwhm = problem.bands[0].beam.fwhm
+    fwhm = problem.fwhm
     typical = source_density.sum() * _cell_side(problem) ** 2 / problem.domain.area
     side = np.clip(np.sqrt(SOURCES_A_TILE / (typical + 1e-12)), *np.multiply(TILE_FWHMS, fwhm))
     proposals = PROPOSALS_A_SOURCE * source_density + PROPOSALS_A_BEAM / fwhm**2

@@ -94,10 +94,8 @@ class CampaignFolder:
             raise InputError(f"{self.location}/{key} is missing")
         with fits.open(io.BytesIO(content)) as hdus:
             sources = hdus["CATALOG"].data
-            fluxes = [sources[name] for name in sources.names if name.startswith("flux_")]
-            columns = sources["x"], sources["y"], np.stack(fluxes, 1)
             return Known(
-                Catalog(*(np.array(values, float) for values in columns)),
+                Catalog.of_table(sources, [name for name in sources.names if name.startswith("flux_")]),
                 {str(label): float(value) for label, value in hdus["AMPLITUDES"].data},
                 {hdu.name: np.array(hdu.data, float) for hdu in hdus[3:]},
             )

@@ -104,10 +104,14 @@ class Store:
 
     def catalogs(self, chain: int | None = None, limit: int | None = None) -> Iterator[CatalogDraw]:
         """Stream the catalogues at `catalog_draws(limit)`, chain by chain."""
+        names = [
+            name
+            for name in Catalog._fields
+            if f"{layout.catalog_group(0)}/{name}" in self._snapshot.documents
+        ]
         for k in range(self.chains) if chain is None else [chain]:
             draws, counts, *columns = (
-                self.array(f"{layout.catalog_group(k)}/{name}")
-                for name in ("draw", "count", *Catalog._fields)
+                self.array(f"{layout.catalog_group(k)}/{name}") for name in ("draw", "count", *names)
             )
             draws, edges = draws[:], np.concatenate([[0], np.cumsum(counts[:], dtype=np.int64)])
             first, last, block = 0, -1, []

@@ -21,6 +21,7 @@ from pcatde_dist.model.problem import (
     FourierPrior,
     KnownSources,
     Problem,
+    ResolvedPrior,
     SourcePrior,
     Template,
 )
@@ -189,6 +190,7 @@ SOURCES = Record(
     later_slopes=PLAIN,
     confusion_flux=PLAIN,
     tapers_correlations=PLAIN,
+    band_weights=Array("band", "1", "A source's brightness is the greatest of its fluxes times these"),
 )
 FOURIER = Record(
     FourierPrior,
@@ -236,4 +238,11 @@ PROBLEM = Record(
     known=KNOWN,
     inferred=Each(PLAIN),
     fields=FIELDS,
+    resolved=Record(
+        ResolvedPrior,
+        domain=DOMAIN,
+        sizes=Array("edge", "pixel", "FWHM at the edges of the bins in which resolved sources are counted"),
+        counts=Array("size", "1", "Mean of the prior on their mean number in each bin"),
+        floor=PLAIN,
+    ),
 )

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from pcatde_dist.arrays import Floats
 from pcatde_dist.errors import InputError, PcatdeError
-from pcatde_dist.model.catalog import Catalog
+from pcatde_dist.model.catalog import SPREAD_NAMES, Catalog
 from pcatde_dist.model.fields.settled import Settled
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.state import State
@@ -126,8 +126,11 @@ class StoreWriter:
             group = layout.catalog_group(chain)
             self._hold(f"{group}/draw", np.asarray(draws))
             self._hold(f"{group}/count", np.array([len(catalog.x) for catalog in catalogs]))
-            for name, columns in zip(Catalog._fields, zip(*catalogs, strict=True), strict=True):
-                self._hold(f"{group}/{name}", np.concatenate(columns))
+            sources = Catalog.joined(catalogs)
+            if f"{group}/spread" in self._draft.documents:
+                sources = sources._replace(spread=sources.spreads)
+            for name, values in sources.columns().items():
+                self._hold(f"{group}/{name}", values)
 
     def commit(self, states: Sequence[State] = (), progress: Mapping[str, Any] | None = None) -> None:
         """Publish what was appended, with the chains' states after it and the coordinator's record."""
@@ -222,3 +225,7 @@ def _lay_out_catalog(group: zarr.Group, problem: Problem) -> None:
         layout.add_array(group, name, {"source": 0}, "float32", "pixel", description)
     unit = problem.bands[0].flux_unit
     layout.add_array(group, "flux", {"source": 0, "band": len(bands)}, "float32", unit, "Flux of the source")
+    if problem.resolved:
+        layout.add_values(group, "moment", ["moment"], np.array(SPREAD_NAMES), "1", "Label of the variance")
+        description = "Variances of the source before the beam; zero for a point"
+        layout.add_array(group, "spread", {"source": 0, "moment": 3}, "float32", "pixel2", description)

@@ -46,7 +46,7 @@ def test_all_that_is_given_is_fixed():
         BANDS[0] | {"infer_error_scale": True}, *BANDS[1:], sources=sources, fourier=fourier
     ).problem
     by_band = {"color_ratio": ("C",), "color_dex": ("B",), "fourier_color": ("B",), "error_scale": ("A",)}
-    assert problem.inferred == by_band | {"fourier_rms": ()}
+    assert problem.inferred == by_band | {"fourier_rms": (), "color_drift": ("C",)}
     assert (problem.sources.slope, problem.sources.later_slopes, list(problem.sources.knots)) == (
         1,
         (3,),

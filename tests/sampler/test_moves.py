@@ -14,7 +14,7 @@ from pcatde_dist.sampler.registry import MOVES
 from pcatde_dist.sampler.update import Turn
 from verification.probes import Probe
 from verification.problems import blank_problem, prior_sources, with_hole
-from verification.small_posteriors import CASES, LIMIT, deviations, small_case, worst
+from verification.small_posteriors import CASES, LIMIT, deviations, is_of_colors, small_case, worst
 
 
 @pytest.fixture(autouse=True)
@@ -24,7 +24,7 @@ def short_draws(monkeypatch):
 
 @pytest.mark.parametrize("move", MOVES)
 def test_a_move_keeps_the_posterior_of_known_sources(move):
-    problem, expected = small_case(3 if "color" in move else 1, True, known=True)
+    problem, expected = small_case(3 if is_of_colors(move) else 1, True, known=True)
     scores = deviations(Probe(problem, move, beside=("birth_death", "single")), expected, 800)
     assert worst(scores) < LIMIT, scores
     # Jumps barely touch known sources, so their control is a wrong prior for the blind ones beside them.
@@ -79,7 +79,9 @@ def drift(move, bands, wrong):
     probe.workspace.rebuild(state)
     for _ in range(2 if wrong else 6):
         catalog = prior_sources(problem, rng.poisson(mean), rng)
-        state |= Sources(*map(np.ascontiguousarray, catalog), np.zeros(len(catalog.x), np.int32))._asdict()
+        state |= Sources(
+            *map(np.ascontiguousarray, catalog[:3]), np.zeros(len(catalog.x), np.int32)
+        )._asdict()
         before = field_statistics(state)
         state[f"step.{move}"]["accepted"] = 0
         for n in range(5):

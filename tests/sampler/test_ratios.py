@@ -26,6 +26,7 @@ from pcatde_dist.sampler.update import Turn
 from verification.calibration import blank
 from verification.gaussian_fields import with_fields
 from verification.integration import linear_model
+from verification.populations import with_rare_colors
 from verification.probes import Probe
 from verification.problems import observe, prior_sources, with_fourier
 
@@ -47,9 +48,12 @@ def fresh():
     return sampler.problem, sampler.workspace, state
 
 
-def source_ratios(move, count=40):
+def source_ratios(move, is_rare, count=40):
     """For sweeps of one proposal a tile: the states, and the kernel's ratio less the proposals' own."""
     (problem, _, state), rng, found = fresh(), np.random.default_rng(1), []
+    if is_rare:
+        problem = with_rare_colors(problem)
+        state |= {"color_drift": np.array([-0.4, 0.7]), "rare_share": np.array(0.2)}
     probe = Probe(problem, move, beside=())
     state["proposal_density"][:] = 1e-6
     probe.workspace.rebuild(state)
@@ -66,8 +70,9 @@ def source_ratios(move, count=40):
 
 
 @pytest.mark.parametrize("move", MOVES)
-def test_a_source_move(move):
-    problem, found = source_ratios(move)
+@pytest.mark.parametrize("is_rare", [False, True], ids=["usual", "rare colours"])
+def test_a_source_move(move, is_rare):
+    problem, found = source_ratios(move, is_rare)
 
     def misses(**changes):
         def by_log_flux(state):

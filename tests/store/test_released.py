@@ -1,6 +1,7 @@
 """Stores that release 0.2.0 made open whole, and can be analysed and resumed."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,8 +10,10 @@ from astropy.table import Table
 
 import pcatde_dist
 from pcatde_dist.model.posterior import log_likelihood
+from pcatde_dist.model.state import Shaped
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.registry import variables
+from pcatde_dist.store import format_1
 from verification.faults.command import Command, settings
 from verification.faults.compare import draws_in, draws_of, mismatches
 from verification.released_stores import unpack_runs
@@ -21,6 +24,18 @@ MEMBER = "mocks.campaign/members/001.zarr"
 @pytest.fixture
 def runs(tmp_path):
     return unpack_runs(tmp_path)
+
+
+# Entries of a state that mean nothing in the ideal model.
+SINCE_FORMAT_1 = {
+    "color_drift",
+    "rare_share",
+    "step.one_band",
+    "resolved_counts",
+    "resolved_tail",
+    "known_resolved_share",
+}
+SINCE_FORMAT_1 |= {f"resolved.{name}" for name in Shaped._fields}
 
 
 def format_of(path):
@@ -44,6 +59,7 @@ def test_a_store_opens_whole(runs, name):
     assert {"slope", "color_dex", "fourier_rms"} < store.problem.inferred.keys() and store.problem.templates
     assert store.settings.run.chains == 2 and (store.problem.known is None) == (name == MEMBER)
     declared = variables(store.problem)
+    declared["acceptance"] = replace(declared["acceptance"], labels={"move": list(format_1.MOVES)})
     assert {k: (v.role, v.shape, v.units) for k, v in store.variables.items()} == {
         k: (v.role, v.shape, v.units) for k, v in declared.items()
     }
@@ -55,7 +71,7 @@ def test_a_migrated_state_is_that_of_the_last_draw(runs, name):
     store = pcatde_dist.open_store(runs / name)
     sampler, phase = Sampler(store.problem), "" if store.draws else "warmup_"
     for chain, stored in enumerate(store.states()):
-        assert sampler.completed({}).keys() - stored.keys() == {"mean_count", "optics"}
+        assert sampler.completed({}).keys() - stored.keys() == {"mean_count", "optics", *SINCE_FORMAT_1}
         sampler.workspace.rebuild(state := sampler.completed(stored))
         recorded = sampler._record(state, 0)
         for variable in recorded.keys() - {"time", "acceptance", "counts"}:  # which no state held

@@ -10,15 +10,17 @@ from matplotlib.axes import Axes
 from matplotlib.colors import FuncNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from matplotlib.patches import Ellipse
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from pcatde_dist.analysis.local import LocalRhat
 from pcatde_dist.analysis.matching import stack
 from pcatde_dist.analysis.plots.style import BLANK, BLUE, VERMILION
-from pcatde_dist.analysis.sky import wcs_of
 from pcatde_dist.arrays import Floats
+from pcatde_dist.maps.on_sky import spread_in_pixels, wcs_of
 from pcatde_dist.model.band import Band
 from pcatde_dist.model.catalog import Catalog
+from pcatde_dist.model.ellipses import axes_of
 
 AXIS_NAMES = {
     "RA": "Right ascension",
@@ -99,10 +101,33 @@ def plot_draws(
     ax.plot(*band.from_reference(sources.x, sources.y), "o", ms=dot, mew=0, color=BLUE, alpha=alpha)
     if condensed is not None:
         rows = condensed[condensed["prevalence"] > 0.5][:2000]
+        if "resolved" in rows.colnames:
+            _plot_ellipses(ax, band, rows[rows["resolved"] > 0.5])
+            rows = rows[rows["resolved"] <= 0.5]
         flux = np.asarray(rows[f"flux_{band.name}"])
         sizes = 100 * (flux / (np.median(flux) if len(flux) else 1)).clip(0.5, 6)
         x, y = band.from_reference(np.asarray(rows["x"]), np.asarray(rows["y"]))
         ax.scatter(x, y, sizes, facecolors="none", edgecolors=VERMILION, linewidths=1, zorder=3)
+
+
+def _plot_ellipses(ax: Axes, band: Band, rows: Table) -> None:
+    """At half the peak, after the beam."""
+    x, y = band.from_reference(np.asarray(rows["x"]), np.asarray(rows["y"]))
+    spread = spread_in_pixels(band, x, y, *(np.asarray(rows[name]) for name in ("major", "minor", "angle")))
+    for *center, major, minor, angle in zip(
+        x, y, *axes_of(spread + band.beam.core[[0, 0, 1], [0, 1, 1]]), strict=True
+    ):
+        ax.add_patch(
+            Ellipse(
+                (center[0], center[1]),
+                major,
+                minor,
+                angle=np.degrees(angle),
+                fill=False,
+                color=VERMILION,
+                zorder=3,
+            )
+        )
 
 
 def plot_local_rhat(ax: Axes, band: Band, local: LocalRhat, quantity: str = "flux") -> AxesImage:

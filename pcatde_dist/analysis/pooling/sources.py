@@ -8,7 +8,7 @@ from astropy.table import Column, Table
 
 from pcatde_dist.analysis.condensing import condense_draws
 from pcatde_dist.analysis.counts import number_counts
-from pcatde_dist.analysis.matching import match, select, stack
+from pcatde_dist.analysis.matching import match, stack
 from pcatde_dist.analysis.pooling.purity import completeness_columns
 from pcatde_dist.analysis.run import Run
 from pcatde_dist.analysis.scoring import score
@@ -52,7 +52,9 @@ def tally_mock(run: Run, truth: Catalog, edges: Floats) -> SourceTally:
         "dnds": found["dnds"],
         "dnds_true": true["dnds"],
     }
-    return _tally(run, draws, select(truth, truth.flux[:, 0] >= problem.sources.min_flux), by_bin)
+    return _tally(
+        run, draws, truth.take(problem.sources.brightness(truth.flux) >= problem.sources.min_flux), by_bin
+    )
 
 
 def tally_injection(run: Run, injected: Catalog, baseline: Sequence[Catalog], edges: Floats) -> SourceTally:

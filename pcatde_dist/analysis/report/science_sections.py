@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from pcatde_dist.analysis import plots
 from pcatde_dist.analysis.amplitudes import brightness_scale, template_amplitudes
 from pcatde_dist.analysis.counts import flux_edges, inferred_counts, number_counts
-from pcatde_dist.analysis.flags import MEANINGS, flag_names
+from pcatde_dist.analysis.flags import MEANINGS, Flag, flag_names
 from pcatde_dist.analysis.plots.style import BLUE, GREY, ORANGE
 from pcatde_dist.analysis.report.page import WIDTH, Page, with_error
 from pcatde_dist.analysis.run import Run
@@ -31,8 +31,7 @@ def panels(
 
 def add_populations(page: Page, run: Run, condensed: Table) -> None:
     problem, band = run.problem, run.problem.bands[0]
-    pooled = [draw for chain in run.chains for draw in chain]
-    draws = pooled[:: -(-len(pooled) // 400)]
+    draws = run.draws()
     brightest = max(float(draw.flux[:, 0].max(initial=0)) for draw in draws)
     counts = number_counts(problem, draws, flux_edges(problem.sources.min_flux, brightest))
     page.section("Counts and colours" if len(problem.bands) > 1 else "Counts")
@@ -42,9 +41,11 @@ def add_populations(page: Page, run: Run, condensed: Table) -> None:
     )
     with panels(page, 2, caption, across=2, height=3.4) as (left, right):
         plots.plot_counts(left, counts, label="Sources in the draws")
-        if "counts" in run.store.variables:
+        if "counts" in run.store.variables and not problem.sources.leading_band:
             fluxes = np.geomspace(problem.sources.knots[0], counts["flux_hi"][-1], 100)
-            label = "Inferred population" + (", without the known sources" if problem.known else "")
+            label = f"Inferred population{' of points' * bool(problem.resolved)}" + (
+                ", without the known sources" if problem.known else ""
+            )
             plots.plot_population(left, fluxes, inferred_counts(run.store, fluxes), label=label)
             left.legend()
         left.set_title(f"Number counts in {band.name}")
@@ -99,11 +100,26 @@ def add_templates(page: Page, run: Run) -> None:
 
 
 def add_sources(page: Page, run: Run, condensed: Table) -> None:
-    secure = condensed[condensed["prevalence"] > 0.5]
+    secure = condensed[(condensed["prevalence"] > 0.5) & (condensed["flags"] & Flag.KNOT == 0)]
     page.section("Brightest sources", f"Sources that most draws hold: {len(secure):,}.")
-    if not len(secure):
-        return
-    rows = secure[:BRIGHTEST]
+    if len(secure):
+        _add_rows(page, run, secure[:BRIGHTEST])
+    if run.problem.resolved and len(resolved := secure[secure["resolved"] > 0.5]):
+        page.section("Resolved sources", f"Of those, the ones that are probably resolved: {len(resolved):,}.")
+        _add_shapes(page, resolved[:BRIGHTEST], condensed[condensed["prevalence"] > 0.5]["parent"])
+
+
+def _add_shapes(page: Page, rows: Table, parents: Column) -> None:
+    shown = rows["id", "resolved"]
+    for name in ("major", "minor", "angle"):
+        cells = list(map(with_error, rows[name], rows[f"{name}_err"]))
+        shown[name] = Column(cells, unit=rows[name].unit, meta={"numeric": True})
+    shown["knots"] = [np.count_nonzero(parents == rank) for rank in rows["rank"]]
+    caption = "The probability of being resolved, the FWHM before the beam, and the angle of the major axis. "
+    page.table(shown, caption + "An object's flux includes that of its knots.", {"resolved": ".2f"})
+
+
+def _add_rows(page: Page, run: Run, rows: Table) -> None:
     shown = rows["id", *(("ra", "dec") if "ra" in rows.colnames else ("x", "y"))]
     for band in run.problem.bands:
         cells = list(map(with_error, rows[f"flux_{band.name}"], rows[f"flux_{band.name}_err"]))

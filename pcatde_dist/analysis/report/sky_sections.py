@@ -10,7 +10,6 @@ from matplotlib.patches import Rectangle
 
 from pcatde_dist.analysis import plots
 from pcatde_dist.analysis.local import LocalRhat
-from pcatde_dist.analysis.matching import select
 from pcatde_dist.analysis.plots.maps import stretch
 from pcatde_dist.analysis.plots.style import ORANGE
 from pcatde_dist.analysis.report.page import WIDTH, Page
@@ -73,6 +72,8 @@ def add_components(page: Page, run: Run) -> None:
             panels["Diffuse emission and background"] = maps["diffuse"].mean
         if any(band.name in template.images for template in run.problem.templates):
             panels["Templates"] = maps["templates"].mean
+        if "resolved" in maps and maps["resolved"].median.max() > np.nanmedian(band.error):
+            panels["Of the sources, the resolved"] = maps["resolved"].mean
         for part, title in (("noise", "Correlated noise"), ("faint", "Galaxies under the floor")):
             if len(panels) < 3 and part in maps and maps[part].mean.any():
                 panels[title] = maps[part].mean
@@ -80,7 +81,7 @@ def add_components(page: Page, run: Run) -> None:
             panels["Data minus sources"] = band.image - maps["sources"].mean
         if len(panels) < 3:
             panels["Standard deviation of the sources"] = maps["sources"].sd
-        with map_row(page, band, list(panels)) as axes:
+        with map_row(page, band, list(panels), across=len(panels)) as axes:
             for ax, image in zip(axes, panels.values(), strict=True):
                 plots.plot_map(ax, band, image)
 
@@ -92,23 +93,22 @@ def add_draws(page: Page, run: Run, condensed: Table) -> None:
     side = min(CLOSE_UP * band.beam.fwhm, rows, columns)
     x, y = (condensed["x"][0], condensed["y"][0]) if len(condensed) else (columns / 2, rows / 2)
     left, bottom = (float(np.clip(c - side / 2, -0.5, n - 0.5 - side)) for c, n in ((x, columns), (y, rows)))
+    resolved = condensed[condensed["resolved"] > 0.5] if run.problem.resolved else None
     page.section("Catalogue draws")
     caption = (
         f"Blue points stack the sources of many draws over the {band.name} map. A tight knot is a secure "
         "source, and a haze is flux that the data cannot pin down. Rings in the close-up mark the condensed "
-        "sources that most draws hold, and grow with flux."
+        "sources that most draws hold, and grow with flux. Ellipses mark resolved ones, at half their peak."
     )
     with map_row(page, band, ["Whole map", "Around the brightest source"], caption, 2) as (whole, close):
         plots.plot_draws(
-            whole, band, draws, dot=float(np.clip(55 * band.beam.fwhm / max(rows, columns), 0.7, 3))
+            whole, band, draws, resolved, dot=float(np.clip(55 * band.beam.fwhm / max(rows, columns), 0.7, 3))
         )
         whole.add_patch(
             Rectangle((left, bottom), side, side, fill=False, color=ORANGE, linewidth=1.5, zorder=4)
         )
         near = [(abs(d.x - left - side / 2) < side) & (abs(d.y - bottom - side / 2) < side) for d in draws]
-        plots.plot_draws(
-            close, band, [select(d, n) for d, n in zip(draws, near, strict=True)], condensed, dot=3
-        )
+        plots.plot_draws(close, band, [d.take(n) for d, n in zip(draws, near, strict=True)], condensed, dot=3)
         close.set(xlim=(left, left + side), ylim=(bottom, bottom + side))
 
 

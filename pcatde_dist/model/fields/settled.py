@@ -13,8 +13,10 @@ class Settled(NamedTuple):
     rough: Floats  # (band,): more of it, over the square of the envelope
     noise: Floats  # (band, shape): the power of each of NOISE_SHAPES, over the square of the stated errors
     stripe_angle: Floats  # (band, direction): radians from the band's x axis
-    faint: Floats  # (): the summed squares of the faint galaxies' reference fluxes, for each site
-    faint_colors: Floats  # (2, band): their mean flux ratios, and the scatter along which those vary most
+    faint: Floats  # (): the summed squares of the faint galaxies' brightness, for each site
+    faint_colors: (
+        Floats  # (2, band): their mean fluxes over that, and the scatter along which those vary most
+    )
     cloud: Floats  # (node,): the cloud's power in the first band, where the envelope is 1
     cloud_colors: Floats  # (band,): its level in each band
     tint: Floats  # (): the power of the changes in its colour, over its own

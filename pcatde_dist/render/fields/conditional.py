@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
@@ -28,7 +29,9 @@ class Conditional:
         coverage, lattice = fields.views[0].coverage, fields.lattice
         seen = np.array([lattice.as_real(view.resolves / view.prefilter**2).ravel() for view in fields.views])
         sds = np.array([[level.typical(sd, coverage) for sd in fields.sd] for level in self.levels])
-        self._seen = [level.weights[:, None] / error_scale**2 * seen for level in self.levels]
+        self._seen = [
+            (level.weights[:, None] / error_scale**2 * seen).astype(np.float32) for level in self.levels
+        ]
         self._roots = [_covariance_roots(maps.responses, *each) for each in zip(self._seen, sds, strict=True)]
         # The levels' shares sum to 1, so the first needs no window if the others hold what they add to it.
         self._others = [
@@ -88,13 +91,17 @@ class Conditional:
 
     def following(self, band_spectra: Complexes) -> Floats:
         """The fields' mean, if the bands had these spectra and the cloud its greatest strength everywhere."""
-        gradient = mix_modes(self.maps.responses, (self._seen[-1] * band_spectra).astype(np.complex64), True)
-        return self.maps.images(self._covariance_times(gradient))
+        return self.maps.images(self.mean_spectra(band_spectra, -1))
 
-    def _covariance_times(self, spectra: Complexes) -> Complexes:
-        return mix_modes(self._roots[-1], mix_modes(self._roots[-1], spectra, True), False)
+    def mean_spectra(self, band_spectra: Complexes, level: int, modes: Any = slice(None)) -> Complexes:
+        """Likewise at any level, as spectra, which may be of a few modes only."""
+        seen = (self._seen[level][:, modes] * band_spectra).astype(np.complex64, order="C")
+        responses, roots = (
+            np.ascontiguousarray(each[..., modes]) for each in (self.maps.responses, self._roots[level])
+        )
+        return _covariance_times(roots, mix_modes(responses, seen, True))
 
-    def whitened_spectra(self, weighted: Sequence[Floats], values: Floats) -> Complexes:
+    def whitened_spectra(self, weighted: Sequence[Floats], values: Floats, level: int = -1) -> Complexes:
         """The bands' weighted residuals at the mean, as spectra on the lattice.
 
         In a strong mode the residual is far smaller than what a solver leaves, so that is taken out here.
@@ -102,7 +109,9 @@ class Conditional:
         maps = self.maps
         spectra = maps.gridded(weighted)
         gradient = mix_modes(maps.responses, spectra, True) - maps.spectra(self.prior * values)
-        return np.asarray(spectra - self._seen[-1] * maps.in_bands(self._covariance_times(gradient)))
+        return np.asarray(
+            spectra - self._seen[level] * maps.in_bands(_covariance_times(self._roots[level], gradient))
+        )
 
     def _spread(self, coordinates: Floats) -> Complexes:
         given = coordinates.view(np.complex64).reshape(-1, len(self._unitary)) * (1 / self._unitary)
@@ -124,6 +133,10 @@ class Conditional:
 
     def _as_vector(self, spectra: Complexes) -> Floats:
         return (spectra * self._unitary).view(np.float32).ravel()
+
+
+def _covariance_times(roots: Complexes, spectra: Complexes) -> Complexes:
+    return mix_modes(roots, mix_modes(roots, spectra, True), False)
 
 
 @kernel

@@ -4,15 +4,17 @@ The log of its variance is a power of the map's brightness, which follows a ridg
 """
 
 import numpy as np
-from scipy.ndimage import gaussian_filter, grey_opening, median_filter
+from scipy.ndimage import gaussian_filter, median_filter
 
 from pcatde_dist.arrays import Floats
 from pcatde_dist.model.fields.layers import Fields
-from pcatde_dist.model.fields.views import LatticeView, kept_by_view
+from pcatde_dist.model.fields.views import LatticeView, kept_by_view, views_of
+from pcatde_dist.model.images import nearest_outside
+from pcatde_dist.model.problem import Problem
+from pcatde_dist.sampler.fields.islands import islands, without_peaks
 
 BRIGHTNESS_FWHMS, REST_FWHMS = 0.6, 1.7  # standard deviations of the smoothings
 ROUGHNESS_FWHMS = 5  # the side of the first envelope's window
-PEAK_FWHMS = 1.5  # in radius
 PEDESTAL = 0.5  # of the range from the faint places to the median
 POWER_SD, REST_SD = 1.5, 0.8  # of the priors, which are centred on zero
 TREND_CHI2, REST_CHI2 = 16.0, 3.0  # for each degree of freedom. Chance gives 2, half of it the simulation's
@@ -20,8 +22,13 @@ EVEN = 0.5  # a smaller range in the log of the variance is not worth its cost
 MOST_STEP, MOST_POWER, WIDEST_RANGE = 2.0, 4.0, 300.0
 
 
+def first_envelope(problem: Problem) -> Floats:
+    view = views_of(problem)[0]
+    return np.where(islands(problem), 1, _roughness(view))
+
+
 @kept_by_view
-def first_envelope(view: LatticeView) -> Floats:
+def _roughness(view: LatticeView) -> Floats:
     """How much rougher than usual the map is about each site, by a median, which lone sources barely move."""
     fwhm, level = view.band.beam.fwhm / view.lattice.spacing, view.local_mean(view.band.image)
     fine = np.abs(level - gaussian_filter(level, fwhm / 3, mode="wrap"))[view.nearest_with_data]
@@ -34,13 +41,8 @@ def first_envelope(view: LatticeView) -> Floats:
 
 @kept_by_view
 def _log_brightness(view: LatticeView) -> Floats:
-    """Over the faint places. Peaks that are no wider than a source are cut off first."""
-    fwhm, level = view.band.beam.fwhm / view.lattice.spacing, view.local_mean(view.band.image)
-    offsets = np.arange(-int(PEAK_FWHMS * fwhm), int(PEAK_FWHMS * fwhm) + 1)
-    disc = np.hypot(offsets, offsets[:, None]) <= PEAK_FWHMS * fwhm
-    level = gaussian_filter(
-        grey_opening(level, footprint=disc, mode="wrap"), BRIGHTNESS_FWHMS * fwhm, mode="wrap"
-    )
+    """Over the faint places."""
+    level = without_peaks(view)
     faint, middle = np.percentile(level[~view.blank], [5, 50])
     return np.asarray(np.log((level - faint).clip(0) + PEDESTAL * (middle - faint) + 1e-30))
 
@@ -78,7 +80,9 @@ def stepped(fields: Fields, score: Floats, information: Floats, gain: float) -> 
         * _beyond_chance(np.sum(left**2 / held) / (np.sum(information / held) + 1e-30) * window / REST_CHI2)
     )
 
-    target = smooth((trend + rest)[view.nearest_with_data], BRIGHTNESS_FWHMS / 2)
+    target = smooth(
+        (trend + rest)[nearest_outside(view.blank | islands(fields.stated))], BRIGHTNESS_FWHMS / 2
+    )
     height = present + centered(gain * (centered(target) - centered(present)).clip(-MOST_STEP, MOST_STEP))
     if np.ptp(height) < EVEN:
         height[:] = height.mean()

@@ -45,8 +45,7 @@ class Trajectories:
 
 class FieldMoves:
     def __init__(self, residual: Residual) -> None:
-        assert residual.field_maps
-        self._residual, self.conditional = residual, Conditional(residual.field_maps)
+        self._residual, self.conditional = residual, residual.conditional
 
     @cached_property
     def _everywhere(self) -> Trajectories:

@@ -84,7 +84,7 @@ def _refit(
     given = workspace.residual.with_fields(state)
     settled = refit(workspace.derived(FieldMoves).conditional, given, gain, faint, rng)
     root = colors.covariance_root(state["color_log_width"], state["color_partial"])
-    change = faint_colors(state["color_mean"], root @ root.T) - settled.faint_colors
+    change = faint_colors(sampler.problem.sources, state["color_mean"], root @ root.T) - settled.faint_colors
     state |= sampler.with_settled(settled._replace(faint_colors=settled.faint_colors + gain * change))
     workspace.rebuild(state)
     state["field"] = workspace.derived(FieldMoves).conditional.following(given.sketch)

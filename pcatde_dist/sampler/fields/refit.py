@@ -10,6 +10,7 @@ from pcatde_dist.model.fields.settled import Settled
 from pcatde_dist.render.fields.conditional import Conditional
 from pcatde_dist.render.fields.noise_maps import NoiseMaps, simulate
 from pcatde_dist.sampler.fields import envelope, strengths, stripes
+from pcatde_dist.sampler.fields.islands import islands
 from pcatde_dist.sampler.fields.parts import Part, Whitened, WhitePart, field_parts, information, white_parts
 
 
@@ -31,10 +32,14 @@ def refit(
     made = simulate(conditional, rng)[1]
     data, simulated = Whitened(conditional, NoiseMaps(raised, given.sketch)), Whitened(conditional, made)
 
+    elsewhere = 1.0 - islands(fields.stated)
     scores, of_cloud = np.zeros(len(parts)), np.zeros(fields.lattice.shape)
     powers = np.array([fields.settled.cloud[part.key[1]] if part.key[0] == "cloud" else 0 for part in parts])
     for n, part in enumerate(parts):
-        local = (data.terms(part) - simulated.terms(part)) / 2
+        counts = (
+            fields.views[part.band].at_nearest_sites(elsewhere) if isinstance(part, WhitePart) else elsewhere
+        )
+        local = counts * (data.terms(part) - simulated.terms(part)) / 2
         scores[n] = local.sum()
         if powers[n]:
             of_cloud += powers[n] * local
@@ -47,8 +52,10 @@ def refit(
 
     if powers.any():
         on_power = [powers @ each @ powers / fields.lattice.size for each in by_level]
-        density = fields.views[0].coverage * np.tensordot(
-            on_power, [level.share for level in conditional.levels], 1
+        density = (
+            elsewhere
+            * fields.views[0].coverage
+            * np.tensordot(on_power, [level.share for level in conditional.levels], 1)
         )
         settled = settled._replace(envelope=envelope.stepped(fields, of_cloud, density, gain))
     return settled._replace(

@@ -8,7 +8,7 @@ from pcatde_dist.model.fields import shapes
 from pcatde_dist.model.fields.layers import Fields
 from pcatde_dist.model.fields.settled import Settled
 from pcatde_dist.model.fields.views import views_of
-from pcatde_dist.model.problem import Problem
+from pcatde_dist.model.problem import Problem, SourcePrior
 from pcatde_dist.sampler.fields.envelope import first_envelope
 from pcatde_dist.sampler.fields.parts import Key
 
@@ -19,6 +19,7 @@ SURE_SIGMAS = 4.0
 LEAST_GAIN_TO_CHOOSE = 0.6  # shorter steps only average, and keep the same terms
 MOST_FACTOR, MOST_COLOR_FACTOR = 5.0, 1.3  # on the others, in one step
 MOST_TINT = 4.0  # it multiplies the cloud's power, so where that is small it could run away
+MOST_VARIANCE = 30.0  # of an octave of the cloud, over the map's
 WIDEST_COLOR = 1.2  # in its logarithm. The moments of a wider one rest on sources too rare to be there
 SMALLEST_WHITE = 1e-4  # over the stated variance
 
@@ -33,8 +34,8 @@ def first_settled(problem: Problem) -> Settled:
     assert prior
     bands, nodes, first = len(views), shapes.cloud_nodes(views), views[0]
     # About what would make the flux errors that the map's scatter suggests.
-    faint = prior.flux_noise[0] ** 2 / first.beam_area
-    cloud = FIRST_CLOUD * faint * first.beam_area**2 * (nodes / nodes[-1]) ** INDEX
+    faint = prior.flux_noise[0] ** 2 / views[problem.sources.leading_band].beam_area
+    cloud = FIRST_CLOUD * prior.flux_noise[0] ** 2 * first.beam_area * (nodes / nodes[-1]) ** INDEX
     has_cloud = prior.cloud_colors is not None
     return Settled(
         white=np.ones(bands),
@@ -42,22 +43,28 @@ def first_settled(problem: Problem) -> Settled:
         noise=np.zeros((bands, len(shapes.NOISE_SHAPES))),
         stripe_angle=np.tile([0, np.pi / 2], (bands, 1)),
         faint=np.array(faint * prior.faint),
-        faint_colors=faint_colors(problem.sources.color_mean, problem.sources.color_covariance),
+        faint_colors=faint_colors(
+            problem.sources, problem.sources.color_mean, problem.sources.color_covariance
+        ),
         cloud=cloud * has_cloud,
         cloud_colors=np.ones(bands) if prior.cloud_colors is None else np.array(prior.cloud_colors),
         tint=np.array(0.0),
-        envelope=first_envelope(first) if has_cloud else np.ones(prior.lattice.shape),
+        envelope=first_envelope(problem) if has_cloud else np.ones(prior.lattice.shape),
     )
 
 
-def faint_colors(mean: Floats, covariance: Floats) -> Floats:
-    """The mean flux ratios of log-normal colours, and the principal axis of their scatter."""
+def faint_colors(prior: SourcePrior, mean: Floats, covariance: Floats) -> Floats:
+    """For log-normal colours: the mean fluxes at a brightness of 1, and the principal axis of their scatter."""
+    leading, each = prior.leading_band, np.eye(len(mean) + 1)
+    from_leading = np.delete(each - each[leading], leading, 0)[:, 1:]
+    mean, covariance = from_leading @ mean, from_leading @ covariance @ from_leading.T
     narrowing = np.minimum(WIDEST_COLOR / np.sqrt(covariance.diagonal()), 1)
     covariance = covariance * np.outer(narrowing, narrowing)
     ratios = np.exp(mean + covariance.diagonal() / 2)
     variances, axes = np.linalg.eigh(np.outer(ratios, ratios) * np.expm1(covariance))
     scatter = (axes * np.sqrt(variances.clip(0)))[:, -1:].ravel()
-    return np.array([[1, *ratios], [0, *scatter * np.sign(scatter.sum())]])
+    over_leading = np.insert([ratios, scatter * np.sign(scatter.sum())], leading, [1, 0], 1)
+    return np.asarray(over_leading / prior.brightness(each[leading]))
 
 
 def stepped(
@@ -73,6 +80,8 @@ def stepped(
     low = np.maximum(low, [SMALLEST_WHITE * (name == "white") for name, _ in keys])
     high = np.where(optional, np.inf, most * present)
     high[[name == "tint" for name, _ in keys]] = MOST_TINT
+    if (is_cloud := np.array([name == "cloud" for name, _ in keys])).any():
+        high[is_cloud] = np.clip(_most_cloud(fields), 2 * low[is_cloud], high[is_cloud])
 
     free, needed = precision.diagonal() > 0, np.where(present > 0, SIGMAS_TO_STAY, SIGMAS_TO_ENTER)
     # One step on a term that fills few modes is mostly chance, so it may only halve it.
@@ -95,6 +104,15 @@ def stepped(
     for (name, place), value in zip(keys, (present + gain * (best - present)).clip(0), strict=True):
         entries[name][place] = value
     return Settled(**entries)
+
+
+def _most_cloud(fields: Fields) -> Floats:
+    """Under a steep envelope the solver's errors could drive the long waves far past what the map shows."""
+    view = fields.views[0]
+    by_node = (
+        2 * np.pi * shapes.cloud_nodes(fields.views) ** 2 * np.mean(fields.settled.envelope[view.seen] ** 2)
+    )
+    return np.asarray(MOST_VARIANCE * np.nanvar(view.band.image) / by_node)
 
 
 def _picked(settled: Settled, keys: list[Key]) -> Floats:

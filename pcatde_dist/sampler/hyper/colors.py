@@ -1,4 +1,4 @@
-"""The means, widths and correlations of the sources' colours."""
+"""The means, drifts, widths and correlations of the usual colours, and the share of the rare ones."""
 
 import math
 from typing import Any
@@ -8,12 +8,15 @@ import numpy as np
 from pcatde_dist.arrays import Bools, Floats
 from pcatde_dist.kernels.accelerate import kernel, subkernel
 from pcatde_dist.model import colors
-from pcatde_dist.model.hyperpriors import LOG_RATIO_SD, max_partial
+from pcatde_dist.model.hyperpriors import DRIFT_SD, LOG_RATIO_SD, SHARE_POWERS, max_partial
 from pcatde_dist.model.problem import Problem
-from pcatde_dist.model.state import State
+from pcatde_dist.model.source_prior import drift_shares, log_color_kinds
+from pcatde_dist.model.state import Shaped, State
 from pcatde_dist.sampler.hyper.random_walk import Steps, Walker, metropolis_walk
 from pcatde_dist.sampler.metropolis import gaussian_step
 from pcatde_dist.variables import Variable, Variables
+
+_MEANS, _MEAN_VARIANCES = ("color_ratio", "color_drift"), np.array([[LOG_RATIO_SD], [DRIFT_SD]]) ** 2
 
 
 class Colors(Walker):
@@ -21,7 +24,8 @@ class Colors(Walker):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self._free_means = np.flatnonzero(problem.infers_in_bands("color_ratio")[1:])
+        self.period = 1 if problem.sources.band_weights is None else 3  # finding the rare ones is dear
+        self._free_means = np.flatnonzero([problem.infers_in_bands(name)[1:] for name in _MEANS])
 
     def free(self) -> Bools:
         """The means do not walk. Where colours lie near a line, no fixed direction would follow it."""
@@ -30,7 +34,7 @@ class Colors(Walker):
         return np.concatenate([np.zeros_like(widths), widths, partials])
 
     def moves(self) -> bool:
-        return super().moves() or len(self._free_means) > 0
+        return super().moves() or len(self._free_means) > 0 or self.problem.sources.band_weights is not None
 
     def joint_directions(self) -> Floats:
         """Colours are strongly correlated, so the widths and the correlations move together."""
@@ -38,35 +42,61 @@ class Colors(Walker):
         together = [[*0 * each, *each, *0 * pairs], [*0 * each, *each, *pairs]]
         return np.array(together if len(pairs) else [])
 
+    def step(self, state: State, uniforms: Floats, rng: np.random.Generator) -> None:
+        """First draws which sources are rare, and so have no say on the rest."""
+        prior, (_, _, flux, identity, _) = self.problem.sources, Shaped.of(state)
+        if prior.band_weights is not None:
+            of_usual, of_rare = log_color_kinds(prior, state, flux, identity)
+            is_usual = rng.logistic(size=len(flux)) < of_usual - of_rare
+            flux, identity = flux[is_usual], identity[is_usual]
+            share = rng.beta(1 + np.count_nonzero(~is_usual), 1 + SHARE_POWERS["rare_share"] + len(flux))
+            state["rare_share"] = np.array(share)
+        usual = state | {"flux": flux, "identity": identity}
+        if len(self.axes):
+            self.walk(usual, uniforms)
+        self.draw_mean(usual, rng)
+        state |= {name: usual[name] for name in (*self.names, "color_drift")}
+
     def draw_mean(self, state: State, rng: np.random.Generator) -> None:
+        """At the floor, and the drifts from there."""
         if not len(free := self._free_means):
             return
-        mean, flux = state["color_mean"].copy(), state["flux"].astype(float)
+        values = np.array([state["color_mean"], state["color_drift"]])
+        design = np.array([np.ones(len(state["flux"])), self._drift_shares(state)])
         of_source = colors.precision(colors.covariance_root(state["color_log_width"], state["color_partial"]))
-        gradient = of_source @ (np.log(flux[:, 1:] / flux[:, :1]) - mean).sum(0)
-        gradient += (self.stated["color_mean"] - mean) / LOG_RATIO_SD**2
-        precision = len(flux) * of_source + np.eye(len(mean)) / LOG_RATIO_SD**2
-        mean[free] += gaussian_step(precision[np.ix_(free, free)], gradient[free], rng)
-        state["color_mean"] = mean
+        gradient = (design @ colors.of_fluxes(state["flux"]) - design @ design.T @ values) @ of_source
+        gradient += ([self.stated["color_mean"], self.stated["color_drift"]] - values) / _MEAN_VARIANCES
+        precision = np.multiply.outer(design @ design.T, of_source).swapaxes(1, 2).reshape(values.size, -1)
+        precision += np.diag(1 / _MEAN_VARIANCES.repeat(len(of_source)))
+        values.ravel()[free] += gaussian_step(precision[np.ix_(free, free)], gradient.ravel()[free], rng)
+        state["color_mean"], state["color_drift"] = values
 
     def log_lengths(self, log_root_count: float) -> tuple[float, float]:
         """Every source informs them."""
         return -log_root_count - 1.5, -log_root_count + 1.5
 
     def run(self, state: State, vector: Floats, steps: Steps) -> None:
-        _walk_colors(state["flux"], max_partial(self.problem), vector, steps)
+        at_floor = colors.of_fluxes(state["flux"]) - self._drift_shares(state)[:, None] * state["color_drift"]
+        rows = np.column_stack([np.ones(len(at_floor)), at_floor])
+        _walk_colors(rows.T @ rows, max_partial(self.problem), vector, steps)
 
     def variables(self) -> Variables:
         bands = self.problem.band_names[1:]
         each, pairs = {"color": bands}, [f"{a}_{b}" for i, b in enumerate(bands) for a in bands[:i]]
         possible = {
             "color_ratio": Variable("hyperparameter", "1", "Median of flux over reference flux", each),
+            "color_drift": Variable(
+                "hyperparameter", "dex", "Change of that ratio from the floor to the brightest sources", each
+            ),
             "color_dex": Variable("hyperparameter", "dex", "Scatter of that ratio", each),
             "color_correlation": Variable(
                 "hyperparameter", "1", "Between two log ratios", {"color_pair": pairs}
             ),
         }
-        return {name: variable for name, variable in possible.items() if name in self.problem.inferred}
+        declared = {name: variable for name, variable in possible.items() if name in self.problem.inferred}
+        if self.problem.sources.band_weights is not None:
+            declared["rare_share"] = Variable("hyperparameter", "1", "Share of the sources with rare colours")
+        return declared
 
     def record(self, state: State) -> dict[str, Any]:
         root = colors.covariance_root(state["color_log_width"], state["color_partial"])
@@ -75,9 +105,16 @@ class Colors(Walker):
         below = np.tri(len(widths), k=-1, dtype=bool)
         return {
             "color_ratio": np.exp(state["color_mean"]),
+            "color_drift": state["color_drift"] / np.log(10),
+            "rare_share": state["rare_share"],
             "color_dex": widths / np.log(10),
             "color_correlation": (covariance / np.outer(widths, widths))[below],
         }
+
+    def _drift_shares(self, state: State) -> Floats:
+        if "color_drift" not in self.problem.inferred:
+            return np.zeros(len(state["flux"]))
+        return drift_shares(self.problem.sources, state["flux"], state["identity"])
 
 
 @subkernel
@@ -123,13 +160,5 @@ _walk = metropolis_walk(_log_likelihood)
 
 
 @kernel
-def _walk_colors(flux: Floats, limit: float, vector: Floats, steps: Steps) -> None:
-    bands = flux.shape[1]
-    moments, row = np.zeros((bands, bands)), np.ones(bands)
-    for source in range(len(flux)):
-        for i in range(1, bands):
-            row[i] = math.log(flux[source, i] / flux[source, 0])
-        for i in range(bands):
-            for j in range(bands):
-                moments[i, j] += row[i] * row[j]
+def _walk_colors(moments: Floats, limit: float, vector: Floats, steps: Steps) -> None:
     _walk((moments, limit), vector, steps)

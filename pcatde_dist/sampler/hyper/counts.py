@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pcatde_dist.arrays import Bools, Floats, Ints
+from pcatde_dist.arrays import Bools, Floats
 from pcatde_dist.kernels.accelerate import kernel, subkernel
 from pcatde_dist.model import counts
 from pcatde_dist.model.hyperpriors import min_last_slope
@@ -34,7 +34,6 @@ class Counts(Walker):
         prior = problem.sources
         log_knots = prior.log_knots.copy()  # Ray's is read-only, for which numba would compile again
         self._law = PowerLaw(log_knots, prior.first_counted, float(prior.penalty), min_last_slope(problem))
-        self._known = len(problem.known.names) if problem.known else 0
         super().__init__(problem)
 
     def free(self) -> Bools:
@@ -47,11 +46,15 @@ class Counts(Walker):
         return -np.diff(np.eye(len(self._law.log_knots)), axis=0)
 
     def run(self, state: State, vector: Floats, steps: Steps) -> None:
-        _walk_slopes(self._law, state["flux"], state["identity"], vector, steps)
+        blind = self.problem.sources.brightness(state["flux"])[state["identity"] == 0]
+        _walk_slopes(self._law, blind, vector, steps)
 
     def draw_mean(self, state: State, rng: np.random.Generator) -> None:
         below, above = counts.areas(self._law.log_knots, state["slope"], self._law.first_counted)
-        blind, log_rate = len(state["x"]) - self._known, log_gamma_rate(self._law.penalty, below / above)
+        blind, log_rate = (
+            np.count_nonzero(state["identity"] == 0),
+            log_gamma_rate(self._law.penalty, below / above),
+        )
         state["mean_count"] = np.array(rng.gamma(blind + 1) * math.exp(-log_rate))
 
     def variables(self) -> Variables:
@@ -103,11 +106,10 @@ _walk = metropolis_walk(_log_likelihood)
 
 
 @kernel
-def _walk_slopes(law: PowerLaw, flux: Floats, identity: Ints, slope: Floats, steps: Steps) -> None:
-    blind, beyond = 0, np.zeros(len(slope))
-    for i in range(len(flux)):
-        if identity[i] == 0:
-            blind, log_flux = blind + 1, math.log(flux[i, 0])
-            for k in range(len(beyond)):
-                beyond[k] += max(log_flux - law.log_knots[k], 0.0)
-    _walk(_Sums(law, blind, beyond), slope, steps)
+def _walk_slopes(law: PowerLaw, brightness: Floats, slope: Floats, steps: Steps) -> None:
+    beyond = np.zeros(len(slope))
+    for each in brightness:
+        log_brightness = math.log(each)
+        for k in range(len(beyond)):
+            beyond[k] += max(log_brightness - law.log_knots[k], 0.0)
+    _walk(_Sums(law, len(brightness), beyond), slope, steps)

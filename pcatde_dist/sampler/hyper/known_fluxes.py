@@ -9,7 +9,7 @@ import numpy as np
 from pcatde_dist.arrays import Bools, Floats
 from pcatde_dist.kernels.accelerate import kernel, subkernel
 from pcatde_dist.model.counts import LOGISTIC_RATE
-from pcatde_dist.model.state import State
+from pcatde_dist.model.state import Shaped, State
 from pcatde_dist.sampler.hyper.random_walk import Steps, Walker, metropolis_walk
 from pcatde_dist.variables import Variable, Variables
 
@@ -21,7 +21,8 @@ class KnownFluxes(Walker):
         return np.full(len(self.names), self._shares.any())
 
     def run(self, state: State, vector: Floats, steps: Steps) -> None:
-        _walk_known(np.log(state["flux"][self._shares[state["identity"]], 0]), vector, steps)
+        sources = Shaped.of(state)
+        _walk_known(np.log(sources.flux[self._shares[sources.identity], 0]), vector, steps)
 
     def variables(self) -> Variables:
         unit = self.problem.bands[0].flux_unit

@@ -20,14 +20,14 @@ NARROW = 0.2  # of the logarithm of a flux ratio
 
 
 class Population(Update):
-    """Its parts are independent given the catalogue. Each walks, and then the means are drawn."""
+    """Its parts are independent given the catalogue. The mean count is drawn last."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self._counts, self._colors = Counts(problem), Colors(problem)
+        self._counts = Counts(problem)
         # With many bands, a birth whose colours scatter widely never fits them all.
         self._starts_narrow = problem.sources.tapers_correlations
-        parts = (self._counts, self._colors, KnownFluxes(problem))
+        parts = (self._counts, Colors(problem), KnownFluxes(problem))
         self.walkers = [walker for walker in parts if walker.moves()]
         # A pass takes its random numbers for every part's axes, and then for their joint directions.
         owners = [walker for walker in self.walkers for _ in walker.axes]
@@ -51,9 +51,9 @@ class Population(Update):
             passes = min(MOST_PASSES, max(MOST_STEPS // max(self._directions, 1), 1))
             uniforms = rng.random((passes, self._directions, 3))
             for walker, columns in zip(self.walkers, self._columns, strict=True):
-                if not (turn.cooling and walker is self._counts):  # a raised floor would steer the slopes
-                    walker.walk(state, uniforms.take(columns, axis=1))
-            self._colors.draw_mean(state, rng)
+                is_steered = turn.cooling and walker is self._counts  # by the raised floor
+                if not is_steered and turn.number % walker.period == 0:
+                    walker.step(state, uniforms.take(columns, axis=1), rng)
         self._counts.draw_mean(state, rng)
 
     def record(self, state: State, workspace: "Workspace") -> dict[str, Any]:

@@ -33,6 +33,7 @@ class Walker(ABC):
     """Some entries of the state, which walk as one vector."""
 
     names: ClassVar[tuple[str, ...]]
+    period = 1  # sweeps from one step to the next
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.stated = problem, stated_values(problem)
@@ -67,6 +68,10 @@ class Walker(ABC):
 
     @abstractmethod
     def record(self, state: State) -> dict[str, Any]: ...
+
+    def step(self, state: State, uniforms: Floats, rng: np.random.Generator) -> None:
+        """The walk, and any draws that go with it."""
+        self.walk(state, uniforms)
 
     def walk(self, state: State, uniforms: Floats) -> None:
         vector = np.concatenate([state[name] for name in self.names], axis=None)

@@ -9,7 +9,6 @@ from scipy.linalg import block_diag, cholesky, solve_triangular
 from pcatde_dist.arrays import Bools, Floats
 from pcatde_dist.model.response import band_factors
 from pcatde_dist.model.state import State
-from pcatde_dist.render.fields.conditional import Conditional
 from pcatde_dist.sampler.metropolis import overrelaxed
 from pcatde_dist.sampler.residual import Residual
 
@@ -60,7 +59,7 @@ class FieldsFollow(FieldsHeld):
     def __init__(self, residual: Residual) -> None:
         super().__init__(residual)
         assert residual.field_maps
-        self.conditional = conditional = Conditional(residual.field_maps)
+        self.conditional = conditional = residual.conditional
         even = np.sum([level.share * level.weights[:, None, None] for level in conditional.levels], 0)
         self._even = [
             (view.at_nearest_sites(weights) * view.band.usable / view.pixels_a_site).astype(np.float32)

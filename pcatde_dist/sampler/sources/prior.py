@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pcatde_dist.config.limits import MAX_BREAKS
+from pcatde_dist.config.limits import MAX_BANDS, MAX_BREAKS
 from pcatde_dist.kernels.accelerate import inline
 from pcatde_dist.kernels.lane_math import exp, load, log, maximum
 from pcatde_dist.kernels.lanes import WIDTH, Lanes, where
-from pcatde_dist.model import counts
+from pcatde_dist.model import colors, counts
 from pcatde_dist.model.counts import LOGISTIC_RATE
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.state import State
@@ -19,19 +19,26 @@ from pcatde_dist.sampler.sources.batch import Batch, is_known, position
 from pcatde_dist.sampler.start import Cooling
 
 MAX_KNOTS = MAX_BREAKS + 2  # with min_flux and the confusion floor
-SHAPING = ("slope", "color_mean", "color_log_width", "color_partial", "known_log_median", "known_log_width")
+OF_COLORS = ("color_mean", "color_drift", "color_log_width", "color_partial", "rare_share")
+SHAPING = ("slope", *OF_COLORS, "known_log_median", "known_log_width")
 
 PRIOR = np.dtype(
     [
         ("bands", "i8"),
         ("has_known", "?"),
+        ("drifts", "?"),
+        ("weighted_bands", "i8"),  # those that may give the brightness
+        ("band_weight", "f4", MAX_BANDS),
+        ("usual_brightness", "f4"),  # over the reference flux, roughly
         ("knots", "i8"),
-        ("min_flux", "f4"),  # the lowest that is sampled
+        ("min_flux", "f4"),  # the lowest brightness that is sampled
+        ("log_floor", "f4"),  # from which the colours drift
         # ln(sources a pixel and unit of ln flux) is `log_density` at the first knot, and bends at each.
         ("log_density", "f4"),
         ("log_knot", "f4", MAX_KNOTS),
         ("bend", "f4", MAX_KNOTS),
         ("colors", color_prior.GAUSSIAN),
+        ("rare", color_prior.RARE),
     ],
     align=True,
 )
@@ -48,6 +55,12 @@ class PriorTables:
         record["bands"], record["has_known"] = len(problem.bands), known is not None
         record["knots"], record["min_flux"] = len(knots), knots[0]
         record["log_knot"][: len(knots)] = problem.sources.log_knots
+        record["drifts"], record["log_floor"] = "color_drift" in problem.inferred, np.log(knots[0])
+        weights = np.ones(1) if problem.sources.band_weights is None else problem.sources.band_weights
+        record["weighted_bands"], record["band_weight"][: len(weights)] = len(weights), weights
+        record["usual_brightness"] = problem.sources.brightness(np.exp([0, *problem.sources.color_mean]))
+        record["rare"]["mean"][: len(problem.bands) - 1] = problem.sources.color_mean
+        record["rare"]["log_norm"] = colors.log_rare_norm(len(problem.bands))
         self.known = np.ones(1 + (len(known.names) if known else 0), KNOWN)  # blind sources ignore row 0
         if known:
             self.known[1:] = np.rec.fromarrays([getattr(known, name) for name in KNOWN.names or ()], KNOWN)
@@ -63,6 +76,7 @@ class PriorTables:
         bend[0], bend[1 : len(slope)] = 1 - slope[0], slope[:-1] - slope[1:]
         if len(self._problem.bands) > 1:
             color_prior.write_gaussian(record["colors"], state)
+            record["rare"]["share"] = state["rare_share"]
         if self._problem.known:
             self.known["log_flux_mean"][self._shares] = state["known_log_median"]
             self.known["log_flux_sd"][self._shares] = np.exp(state["known_log_width"])
@@ -98,27 +112,43 @@ def _log_known_prior(batch: Batch, source: Any, log_flux: Lanes) -> Lanes:
 
 
 @inline
-def log_reference_intensity(batch: Batch, source: Any, log_flux: Lanes) -> Lanes:
-    """By area and ln reference flux. NaN under the flux floor.
+def brightness(batch: Batch, source: Any) -> Lanes:
+    value = load(source.flux)
+    for b in range(1, batch.prior.weighted_bands):
+        value = maximum(value, batch.prior.band_weight[b] * load(source.flux, b))
+    return value
 
-    A known source is on both sides of any proposal, so its constant factors are left out.
-    """
+
+@inline
+def usual_floor(batch: Batch) -> float:
+    """The least reference flux of a source of usual colours."""
+    return float(batch.prior.min_flux / batch.prior.usual_brightness)
+
+
+@inline
+def log_counts(batch: Batch, log_brightness: Lanes) -> Lanes:
+    """By area and ln brightness."""
     prior = batch.prior
-    value = prior.log_density + prior.bend[0] * (log_flux - prior.log_knot[0])
+    value = prior.log_density + prior.bend[0] * (log_brightness - prior.log_knot[0])
     for knot in range(1, prior.knots):
-        value += prior.bend[knot] * maximum(log_flux - prior.log_knot[knot], 0.0)
-    value = where(load(source.flux) >= prior.min_flux, value, math.nan)
-    if prior.has_known:
-        value = where(is_known(source), _log_known_prior(batch, source, log_flux), value)
+        value += prior.bend[knot] * maximum(log_brightness - prior.log_knot[knot], 0.0)
     return value
 
 
 @inline
 def log_intensity(batch: Batch, source: Any) -> Lanes:
-    """By area and by the logarithm of each flux. NaN outside the tile too."""
-    log_flux = log(load(source.flux))
-    value = log_reference_intensity(batch, source, log_flux)
-    value = color_prior.add_log_density(batch, batch.prior.colors, source, log_flux, value)
+    """By area and by the logarithm of each flux. NaN under the floor and outside the tile.
+
+    A known source is on both sides of any proposal, so its constant factors are left out.
+    """
+    prior, bright, log_flux = batch.prior, brightness(batch, source), log(load(source.flux))
+    level = log(bright) if prior.weighted_bands > 1 else log_flux
+    value = where(bright >= prior.min_flux, log_counts(batch, level), math.nan)
+    if prior.has_known:
+        value = where(is_known(source), _log_known_prior(batch, source, log_flux), value)
+        level = where(is_known(source), log_flux, level)
+    drift = color_prior.drifted(batch, level)
+    value += color_prior.log_mixture(batch, prior.colors, prior.rare.share, source, log_flux, drift)
     (x, y), tiles = position(source), batch.tiles
     inside = (maximum(x, -x) < load(tiles.half_width)) & (maximum(y, -y) < load(tiles.half_height))
     return where(inside, value, math.nan)

@@ -65,7 +65,7 @@ class Sweeper:
         tables = tables._replace(
             mixing=_held(tables.mixing), domain=workspace.derived(margin_tables), cycle=self._margin_cycle
         )
-        side = math.ceil(tuning.TILE_FWHMS[0] * self._problem.bands[0].beam.fwhm)
+        side = math.ceil(tuning.TILE_FWHMS[0] * self._problem.fwhm)
         untallied = np.zeros((len(MOVES), 2), np.int64)
         return workspace.derived(Tiling).sweep(Sources.of(state), side, tables, rng, untallied)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pcatde_dist.model.problem import Problem
-from pcatde_dist.model.state import Sources, State
+from pcatde_dist.model.state import Shaped, State
 from pcatde_dist.sampler import registry, start, tuning
 from pcatde_dist.sampler.threads import is_threaded
 from pcatde_dist.sampler.update import Pace, Turn, Update
@@ -75,9 +75,9 @@ class SourceSweep(Update):
                 state[name] = tuning.counted(state[name], proposed, accepted)
 
     def record(self, state: State, workspace: "Workspace") -> dict[str, Any]:
-        sources = Sources.of(state)
-        (x, y, flux, identity), known = sources, sources.known_rows
-        counted = flux[(flux[:, 0] >= np.float32(self.problem.sources.min_flux)) | (identity > 0)]
+        sources = Shaped.of(state)
+        (x, y, flux, identity, _), known = sources, sources.known_rows
+        counted = flux[self.problem.sources.is_counted(flux) | (identity > 0)]
         proposed, accepted = self._tally.T
         return {
             "n_sources": len(counted),

@@ -6,6 +6,8 @@ under g, and the ratio is g(old) / g(new). Where g is the prior, only the likeli
 the data say little this is a fresh draw, however narrow g is.
 """
 
+import math
+
 from pcatde_dist.kernels.accelerate import inline
 from pcatde_dist.kernels.lane_math import exp, load, log, store
 from pcatde_dist.kernels.lane_random import normal_pair
@@ -14,7 +16,6 @@ from pcatde_dist.sampler.sources import color_prior, color_proposal
 from pcatde_dist.sampler.sources.batch import Batch, copy
 from pcatde_dist.sampler.sources.choose import fetch_any
 from pcatde_dist.sampler.sources.move import Move, Proposal, in_place
-from pcatde_dist.sampler.sources.prior import log_reference_intensity
 
 
 @inline
@@ -23,8 +24,10 @@ def propose(batch: Batch, step: float) -> Proposal:
 
     # The blur's width comes from the reference flux, which stays. Many colours must each move less.
     step *= min(2 / (batch.prior.bands - 1), 1.0) ** 0.5
+    gaussian, log_flux = batch.scales.colors, log(load(old.flux))
+    drift = color_prior.drifted(batch, log_flux + math.log(batch.prior.usual_brightness))
     for b in range(1, batch.prior.bands):
-        typical = load(old.flux) * exp(spread(batch.scales.colors.mean[b - 1]))
+        typical = load(old.flux) * exp(color_prior.usual_mean(gaussian, b - 1, drift))
         signal = typical / (step * batch.scales.flux_noise[b] * load(tiles.relative_noise))
         blurred = log(load(old.flux, b) / typical) + normal_pair(tiles.stream)[0] / signal
         store(tiles.data_precision, signal * signal, b - 1)
@@ -32,14 +35,11 @@ def propose(batch: Batch, step: float) -> Proposal:
     color_proposal.factor(batch, spread(1.0))
     color_proposal.draw(batch, True)
     copy(batch, old, new)
-    for b in range(1, batch.prior.bands):
-        store(new.flux, load(old.flux) * exp(batch.scales.colors.mean[b - 1] + load(tiles.colors, b - 1)), b)
-    # Summed as the prior is, from a term that both share, so that where g is the prior the two round alike.
-    log_flux = log(load(old.flux))
-    shared = log_reference_intensity(batch, old, log_flux)
-    before = color_prior.add_log_density(batch, batch.scales.colors, old, log_flux, shared)
-    after = color_prior.add_log_density(batch, batch.scales.colors, new, log_flux, shared)
-    return in_place(1, before - after, 1)
+    for b in range(batch.prior.bands - 1):
+        color = color_prior.usual_mean(gaussian, b, drift) + load(tiles.colors, b)
+        store(new.flux, load(old.flux) * exp(color), b + 1)
+    before = color_prior.log_usual(batch, gaussian, old, log_flux, drift)
+    return in_place(1, before - color_prior.log_usual(batch, gaussian, new, log_flux, drift), 1)
 
 
 MOVE = Move(

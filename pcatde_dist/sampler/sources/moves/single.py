@@ -15,7 +15,7 @@ from pcatde_dist.kernels.lanes import spread, sqrt, where
 from pcatde_dist.sampler.sources.batch import Batch, inherit, is_known, place, position
 from pcatde_dist.sampler.sources.choose import fetch_any
 from pcatde_dist.sampler.sources.move import Move, Proposal, in_place
-from pcatde_dist.sampler.sources.prior import gather_known
+from pcatde_dist.sampler.sources.prior import gather_known, usual_floor
 from pcatde_dist.sampler.sources.scales import effective_flux, effective_noise
 
 ALONE = 0.12  # without these steps, a deeper band would pin the reference flux
@@ -31,7 +31,7 @@ def propose(batch: Batch, step: float) -> Proposal:
 
     # A step of nearly fixed length mixes best. Its long tail serves sources that the data barely hold.
     # Where the noise is over the floor, faint sources need the one size and bright ones the other.
-    scale = where(uniform(stream) < 0.5, noise, minimum(noise, batch.prior.min_flux))
+    scale = where(uniform(stream) < 0.5, noise, minimum(noise, usual_floor(batch)))
     length = step * scale / sqrt(sqrt(uniform(stream)))
     widest = spread(math.inf)
     if batch.prior.has_known:

@@ -21,6 +21,7 @@ from pcatde_dist.sampler.sources.batch import Batch, copy_where, is_known, make_
 from pcatde_dist.sampler.sources.choose import NOBODY, any_source, closeness, fetch, neighbor, total_closeness
 from pcatde_dist.sampler.sources.merging import combine, divide, factor_color_difference, separation
 from pcatde_dist.sampler.sources.move import Move, Proposal, allows_blind_sources
+from pcatde_dist.sampler.sources.prior import usual_floor
 from pcatde_dist.sampler.sources.scales import effective_noise
 
 HOPELESS_CHI2, LEAST_CHANCE = 28.0, 0.1  # a jump well past five sigma is weighed one time in ten
@@ -29,7 +30,7 @@ HOPELESS_CHI2, LEAST_CHANCE = 28.0, 0.1  # a jump well past five sigma is weighe
 @inline
 def _reach_squared(batch: Batch) -> Lanes:
     """Half of all splits are closer, where the quadrupole that they add is a few times the noise."""
-    return batch.scales.effective_sigma**2 * 4 / (1 + 0.5 * batch.prior.min_flux / effective_noise(batch))
+    return batch.scales.effective_sigma**2 * 4 / (1 + 0.5 * usual_floor(batch) / effective_noise(batch))
 
 
 @inline
@@ -40,7 +41,7 @@ def _companion_range(batch: Batch, distance_squared: Lanes) -> tuple[Lanes, Lane
     nearer.
     """
     taken = exp(distance_squared * (-0.175 / batch.scales.sigma[0] ** 2))
-    return taken, (1 + taken) / load(batch.terms[0].flux), spread(1.03 / batch.prior.min_flux)
+    return taken, (1 + taken) / load(batch.terms[0].flux), spread(1.03 / usual_floor(batch))
 
 
 @inline

@@ -1,0 +1,100 @@
+"""The prior of each source: by area, by the logarithm of each flux and, if it is resolved, by its shape."""
+
+import numpy as np
+
+from pcatde_dist.arrays import Floats, Ints
+from pcatde_dist.model import colors, counts
+from pcatde_dist.model.problem import KnownSources, Problem, SourcePrior
+from pcatde_dist.model.state import Shaped, State
+
+ELLIPTICITY_SD = 0.3  # of `plus` and of `cross`, which makes the median axis ratio 2
+
+
+def log_intensity(problem: Problem, state: State, sources: Shaped) -> Floats:
+    """A known source's lacks its constant factors."""
+    value, is_resolved = np.empty(len(sources.x)), sources.is_resolved
+    for which, of_kind in ((~is_resolved, _log_points), (is_resolved, _log_resolved)):
+        if which.any():
+            value[which] = of_kind(problem, state, sources.take(which))
+    if known := problem.known:
+        is_known = sources.identity > 0
+        value[is_known] += _log_known(known, state, sources.take(is_known))
+        value[~is_known & known.complete] = -np.inf
+    if len(problem.bands) > 1:
+        value += np.logaddexp(*log_color_kinds(problem.sources, state, sources.flux, sources.identity))
+    return value
+
+
+def resolved_floor(problem: Problem, log_size: Floats) -> Floats:
+    """On the brightness. It grows as the source's light is spread out."""
+    assert problem.resolved
+    return np.asarray(problem.resolved.floor * (1 + np.exp(2 * log_size) / problem.fwhm**2))
+
+
+def log_over_floor(problem: Problem, resolved: Shaped) -> Floats:
+    return np.log(problem.sources.brightness(resolved.flux) / resolved_floor(problem, resolved.shape[:, 0]))
+
+
+def log_ellipticity(shape: Floats) -> Floats:
+    return np.asarray(
+        -np.square(shape[:, 1:] / ELLIPTICITY_SD).sum(1) / 2 - np.log(2 * np.pi * ELLIPTICITY_SD**2)
+    )
+
+
+def _log_points(problem: Problem, state: State, points: Shaped) -> Floats:
+    prior, slope = problem.sources, state["slope"]
+    log_brightness = np.log(prior.brightness(points.flux))
+    blind = counts.log_height(log_brightness, prior.log_knots, slope)
+    blind += counts.log_density(problem, slope, float(state["mean_count"]))
+    blind[log_brightness < prior.log_knots[0]] = -np.inf
+    value = np.where(points.identity > 0, np.log1p(-state["known_resolved_share"]), blind)
+    return np.where(problem.domain.contains(points.x, points.y), value, -np.inf)
+
+
+def _log_resolved(problem: Problem, state: State, resolved: Shaped) -> Floats:
+    """Uniform in ln size within each bin, and a power law in the brightness over the floor."""
+    assert problem.resolved
+    domain, edges, tail = problem.resolved.domain, problem.resolved.log_sizes, state["resolved_tail"]
+    log_size, excess = resolved.shape[:, 0], log_over_floor(problem, resolved)
+    size_bin, usual = np.searchsorted(edges[1:-1], log_size), problem.resolved.counts
+    blind = np.log(state["resolved_counts"][size_bin] * tail / domain.area) - tail * excess
+    known = np.log(state["known_resolved_share"] * usual[size_bin] / usual.sum())
+    value = np.where(resolved.identity > 0, known, blind) - np.log(np.diff(edges)[size_bin])
+    is_allowed = (excess >= 0) & (edges[0] <= log_size) & (log_size <= edges[-1])
+    is_allowed &= domain.contains(resolved.x, resolved.y)
+    return np.where(is_allowed, value + log_ellipticity(resolved.shape), -np.inf)
+
+
+def _log_known(known: KnownSources, state: State, sources: Shaped) -> Floats:
+    """Of the position and the reference flux."""
+    n = sources.identity - 1
+    distance = np.hypot(sources.x - known.x[n], sources.y - known.y[n]) / known.position_sd[n]
+    shares = np.isnan(known.log_flux_mean[n])
+    mean = np.where(shares, state["known_log_median"], known.log_flux_mean[n])
+    sd = np.where(shares, np.exp(state["known_log_width"]), known.log_flux_sd[n])
+    return np.asarray(counts.log_logistic(np.log(sources.flux[:, 0]), mean, sd) - distance**2 / 2)
+
+
+def drift_shares(prior: SourcePrior, flux: Floats, identity: Ints) -> Floats:
+    """By whichever flux the source's prior is of."""
+    return colors.drifted(np.where(identity > 0, flux[:, 0], prior.brightness(flux)) / prior.knots[0])
+
+
+def log_color_kinds(prior: SourcePrior, state: State, flux: Floats, identity: Ints) -> tuple[Floats, Floats]:
+    """The density of each source's colours and of its being usual, and the same for its being rare."""
+    given, share = colors.of_fluxes(flux), float(state["rare_share"])
+    mean = state["color_mean"] + drift_shares(prior, flux, identity)[:, None] * state["color_drift"]
+    root = colors.covariance_root(state["color_log_width"], state["color_partial"])
+    usual = np.log1p(-share) + colors.log_usual(given - mean, root)
+    return usual, (np.log(share) if share else -np.inf) + colors.log_rare(given - prior.color_mean)
+
+
+def draw_fluxes(prior: SourcePrior, state: State, brightness: Floats, rng: np.random.Generator) -> Floats:
+    """Of blind sources that are so bright, with colours from their prior."""
+    normals = rng.standard_normal((len(brightness), len(prior.color_mean) + 1))
+    usual = state["color_mean"] + colors.drifted(brightness / prior.knots[0])[:, None] * state["color_drift"]
+    usual += normals[:, 1:] @ colors.covariance_root(state["color_log_width"], state["color_partial"]).T
+    rare = prior.color_mean + colors.RARE_SD * (normals[:, 1:] - normals[:, :1])
+    is_rare = rng.random((len(brightness), 1)) < state["rare_share"]
+    flux = np.exp(np.column_stack([0 * brightness, np.where(is_rare, rare, usual)]))
+    return np.asarray(flux * (brightness / prior.brightness(flux))[:, None])

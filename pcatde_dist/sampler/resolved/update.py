@@ -1,0 +1,196 @@
+"""The resolved sources' update: their hyperparameters, and a few rounds of their moves."""
+
+import math
+from dataclasses import replace
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pcatde_dist.model.hyperpriors import RESOLVED_COUNT_SHAPE, RESOLVED_TAIL_SHAPE, SHARE_POWERS
+from pcatde_dist.model.problem import Problem
+from pcatde_dist.model.source_prior import log_over_floor
+from pcatde_dist.model.state import Shaped, State
+from pcatde_dist.sampler import tuning
+from pcatde_dist.sampler.start import Cooling
+from pcatde_dist.sampler.update import Turn, Update
+from pcatde_dist.variables import Variable, Variables
+
+if TYPE_CHECKING:
+    from pcatde_dist.sampler.residual import Residual
+    from pcatde_dist.sampler.resolved.marginal import Marginal
+    from pcatde_dist.sampler.workspace import Workspace
+
+MOVES = ("appear", "swell", "absorb", "reshape")  # modules of this package
+# By the sweep of a draw that they come before. Where resolved sources are common, each turn begins with the first two.
+TURNS = {
+    0: ("appear", "reshape"),
+    3: ("absorb", "reshape", "reshape"),
+    6: ("swell", "reshape"),
+    9: ("absorb", "reshape", "reshape"),
+}
+LEAST_EAGERNESS = 0.1
+COMMON = 8.0  # their mean number, for each AT_ONCE or less
+IN_START = ("swell", "absorb", "gather", "reshape", "reshape")
+ACCEPTANCE = 0.6  # to which burn-in tunes how many take part in a round
+WEIGHT = 10  # of a round in that tuning, since rounds are few
+AT_ONCE = 2000  # square FWHM that take part at first
+MOST_SEARCHES, POLISHING = 4, 12
+MOST_REPEATS = 3
+SPARSE_SHARE, SPARSEST = 0.2, 0.02  # some rounds have far fewer, so that no one place can spoil them all
+
+
+class ResolvedSources(Update):
+    def variables(self) -> Variables:
+        if not (prior := self.problem.resolved):
+            return {}
+        pixel = self.problem.bands[0].pixel_size
+        sizes = {"size": [f"{size * (pixel or 1):.3g}" for size in prior.sizes[:-1]]}
+        unit = "arcsec" if pixel else "pixels"
+        declared = {
+            "n_resolved": Variable("detail", "1", "Number of resolved sources", dtype="int32"),
+            "resolved_counts": Variable(
+                "hyperparameter",
+                "1",
+                f"Mean number of those not known, from each FWHM in {unit} to the next",
+                sizes,
+            ),
+            "resolved_slope": Variable(
+                "hyperparameter", "1", "-d ln(dN/dS) / d ln S of those, at any one size"
+            ),
+        }
+        if self.problem.known:
+            declared["known_resolved_share"] = Variable("hyperparameter", "1", "Of the known sources")
+        return declared
+
+    def first(self) -> State:
+        return {f"step.{name}": tuning.first_step(1.0, ACCEPTANCE) for name in MOVES if self.problem.resolved}
+
+    def record(self, state: State, workspace: "Workspace") -> dict[str, Any]:
+        named = {name: state[name] for name in ("resolved_counts", "known_resolved_share")}
+        return named | {
+            "n_resolved": len(Shaped.resolved(state).x),
+            "resolved_slope": 1 + state["resolved_tail"],
+        }
+
+    def step(self, state: State, workspace: "Workspace", rng: np.random.Generator, turn: Turn) -> None:
+        if not self.problem.resolved:
+            return
+        if turn.cooling:
+            if turn.major:
+                self._cool(state, workspace, rng, turn.cooling)
+            return
+        if turn.number not in TURNS:
+            return
+        self.draw_hyperparameters(state, rng)
+        is_common = self._eagerness(state) == 1
+        names = [name for name in MOVES[:2] if is_common and name not in TURNS[turn.number]]
+        for marginal in workspace.derived(marginals):
+            marginal.forget()
+            for name in (*names, *TURNS[turn.number]):
+                self.play_rounds(name, state, workspace.residual, marginal, rng)
+
+    def _eagerness(self, state: State) -> float:
+        return float(
+            np.clip((state["resolved_counts"].sum() * self._first_share / COMMON) ** 2, LEAST_EAGERNESS, 1)
+        )
+
+    @property
+    def _first_share(self) -> float:
+        return min(AT_ONCE * self.problem.fwhm**2 / self.problem.domain.area, 1)
+
+    def draw_hyperparameters(self, state: State, rng: np.random.Generator) -> None:
+        problem, resolved = self.problem, Shaped.resolved(state)
+        assert problem.resolved
+        blind, usual = resolved.take(resolved.identity == 0), problem.resolved.counts
+        counts = np.bincount(
+            np.searchsorted(problem.resolved.log_sizes[1:-1], blind.shape[:, 0]), minlength=len(usual)
+        )
+        state["resolved_counts"] = rng.gamma(RESOLVED_COUNT_SHAPE + counts) / (
+            RESOLVED_COUNT_SHAPE / usual + 1
+        )
+        rate = RESOLVED_TAIL_SHAPE + log_over_floor(problem, blind).sum()
+        state["resolved_tail"] = np.array(rng.gamma(RESOLVED_TAIL_SHAPE + len(blind.x)) / rate)
+        if problem.known:
+            points = SHARE_POWERS["known_resolved_share"] + np.count_nonzero(state["identity"])
+            state["known_resolved_share"] = np.array(
+                rng.beta(1 + np.count_nonzero(resolved.identity), 1 + points)
+            )
+
+    def play_rounds(
+        self, name: str, state: State, residual: "Residual", marginal: "Marginal", rng: np.random.Generator
+    ) -> None:
+        """The fewer take part in each, the more there are."""
+        from pcatde_dist.sampler.resolved.decide import play
+        from pcatde_dist.sampler.resolved.offer import Round
+
+        step = f"step.{name}"
+        share = min(float(state[step]["size"]) ** 2 * self._first_share, 1)
+        for _ in range(min(math.ceil(0.7 / share), MOST_REPEATS)):
+            is_sparse = rng.random() < SPARSE_SHARE
+            at = Round(
+                self.problem,
+                state,
+                marginal,
+                share * SPARSEST ** (is_sparse * rng.random()),
+                self._eagerness(state),
+                rng,
+            )
+            outcome = play(at, _move(name), residual)
+            if isinstance(outcome, dict):
+                state |= outcome
+            if not (is_sparse or outcome is True):
+                state[step] = tuning.counted(state[step], WEIGHT, WEIGHT * bool(outcome))
+
+    def _cool(self, state: State, workspace: "Workspace", rng: np.random.Generator, cooling: Cooling) -> None:
+        from pcatde_dist.sampler.resolved.decide import play
+        from pcatde_dist.sampler.resolved.offer import Round
+
+        residual = workspace.residual
+        levels = (
+            workspace.derived(marginals)
+            if cooling.error_scale == 1
+            else marginals(residual, cooling.error_scale)
+        )
+        for marginal in levels:
+            marginal.forget()
+        problem, of_points = _while_cooling(self.problem, cooling)
+
+        def played(name: str) -> bool:
+            """Whether anything changed."""
+            before = state["field"]
+            for marginal in levels:
+                outcome = play(
+                    Round(problem, state | of_points, marginal, 1.0, 1.0, rng), _move(name), residual, False
+                )
+                state.update(outcome if isinstance(outcome, dict) else {})
+            return state["field"] is not before
+
+        for _ in range(MOST_SEARCHES):
+            if not played("find"):
+                break
+            for _ in range(POLISHING):
+                played("reshape")
+        for name in IN_START:
+            played(name)
+
+
+def marginals(residual: "Residual", error_scale: float = 1.0) -> list["Marginal"]:
+    """One for each level of the cloud."""
+    from pcatde_dist.render.fields.conditional import Conditional
+    from pcatde_dist.sampler.resolved.marginal import Marginal
+
+    assert residual.field_maps
+    conditional = residual.conditional if error_scale == 1 else Conditional(residual.field_maps, error_scale)
+    return [Marginal(residual, conditional, level) for level in range(len(conditional.levels))]
+
+
+def _move(name: str) -> Any:
+    return import_module(f"{__package__}.{name}").offer
+
+
+def _while_cooling(problem: Problem, cooling: Cooling) -> tuple[Problem, State]:
+    """With the points' counts as their own moves have them then."""
+    sources = replace(problem.sources, min_flux=cooling.min_flux, breaks=(), confusion_flux=None)
+    counts = {"slope": np.full(1, 2.0), "mean_count": np.exp(cooling.log_density) * problem.domain.area}
+    return replace(problem, sources=sources), counts

@@ -1,0 +1,66 @@
+"""Problems with rare colours and resolved sources, and draws from their priors that owe nothing to the sampler."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pcatde_dist.model.colors import DRIFT_POWER, RARE_SD
+from pcatde_dist.model.problem import ResolvedPrior
+from pcatde_dist.model.source_prior import ELLIPTICITY_SD
+from pcatde_dist.model.state import Shaped
+
+
+def with_rare_colors(problem):
+    """Each band gives some sources their brightness."""
+    weights = np.array([1.0, 1.1, 1.5])[: len(problem.bands)]
+    inferred = problem.inferred | {"color_drift": tuple(problem.band_names[1:])}
+    return replace(problem, sources=replace(problem.sources, band_weights=weights), inferred=inferred)
+
+
+def with_resolved(problem, counts=(0.5, 0.3)):
+    domain = problem.domain.without_margin(problem.bands[0].usable)
+    prior = ResolvedPrior(domain, np.array([0.8, 2.0, 4.0]), np.array(counts), 1.2 * problem.sources.knots[0])
+    return replace(problem, resolved=prior)
+
+
+def draw_fluxes(prior, state, covariance, level, rng, is_known=False):
+    """`level` is the brightness or, for known sources, the reference flux."""
+    count, bands = len(level), len(covariance) + 1
+    drift = np.outer(1 - (level / prior.knots[0]).clip(1) ** -DRIFT_POWER, state["color_drift"])
+    colors = (
+        state["color_mean"]
+        + drift
+        + rng.standard_normal((count, bands - 1)) @ np.linalg.cholesky(covariance).T
+    )
+    rare = np.append(0, prior.color_mean) + rng.normal(0, RARE_SD, (count, bands))
+    flux = np.exp(np.where(rng.random((count, 1)) < state["rare_share"], rare, np.insert(colors, 0, 0, 1)))
+    weights = np.eye(bands)[0] if is_known or prior.band_weights is None else prior.band_weights
+    return flux * (level / (flux * weights).max(1))[:, None]
+
+
+def draw_places(domain, count, rng):
+    pixels = np.argwhere(domain.mask)[rng.integers(domain.area, size=count)]
+    y, x = (pixels - domain.border + rng.uniform(-0.5, 0.5, (count, 2))).T
+    return x.copy(), y.copy()
+
+
+def draw_shapes(problem, size_bins, rng):
+    """And the floor of each."""
+    edges = np.log(problem.resolved.sizes)
+    log_size = rng.uniform(edges[size_bins], edges[size_bins + 1])
+    shape = np.column_stack([log_size, rng.normal(0, ELLIPTICITY_SD, (len(size_bins), 2))])
+    return shape, problem.resolved.floor * (1 + (np.exp(log_size) / problem.fwhm) ** 2)
+
+
+def draw_resolved(problem, state, covariance, rng):
+    counts = rng.poisson(state["resolved_counts"])
+    shape, floor = draw_shapes(problem, np.repeat(range(len(counts)), counts), rng)
+    level = floor * (1 + rng.pareto(state["resolved_tail"], len(floor)))
+    flux = draw_fluxes(problem.sources, state, covariance, level, rng)
+    return Shaped(
+        *draw_places(problem.resolved.domain, len(floor), rng), flux, np.zeros(len(floor), np.int32), shape
+    )
+
+
+def points(x, y, flux, identity=0):
+    return Shaped(x, y, flux, np.full(len(x), identity, np.int32), np.tile([-np.inf, 0, 0], (len(x), 1)))
