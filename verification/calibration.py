@@ -84,7 +84,7 @@ class Drawn(NamedTuple):
     truth: dict
 
 
-def draw_sources(problem, rng):
+def draw_sources(problem, rng, settled=None):
     """The sources, and the truth of their priors. None if a known source is resolved where it may not be."""
     prior, known, is_rare = problem.sources, problem.known, problem.sources.band_weights is not None
     slopes, counts, level = draw_counts(prior, rng)
@@ -123,6 +123,7 @@ def draw_sources(problem, rng):
     if is_rare:
         truth |= {"color_drift": state["color_drift"] / np.log(10), "rare_share": state["rare_share"]}
     if resolved := problem.resolved:
+        state |= settled.as_state()
         state["resolved_counts"] = rng.gamma(
             hyper.RESOLVED_COUNT_SHAPE, resolved.counts / hyper.RESOLVED_COUNT_SHAPE
         )
@@ -130,7 +131,12 @@ def draw_sources(problem, rng):
         parts.append(draw_resolved(problem, state, covariance, rng))
         share = state["known_resolved_share"] = rng.beta(1, 1 + hyper.SHARE_POWERS["known_resolved_share"])
         shapes, floors = draw_shapes(
-            problem, rng.choice(2, 3, p=resolved.counts / resolved.counts.sum()), rng
+            problem,
+            state,
+            listed.x,
+            listed.y,
+            rng.choice(2, 3, p=resolved.counts / resolved.counts.sum()),
+            rng,
         )
         is_wide, is_allowed = rng.random(3) < share, resolved.domain.contains(listed.x, listed.y)
         if (is_wide & ~(is_allowed & (prior.brightness(fluxes) > floors))).any():
@@ -167,7 +173,7 @@ def extremes(problem, catalog):
 
 def draw_sky(problem, rng, settled=None):
     """The observed problem, and the truth under the store's names."""
-    while not (drawn := draw_sources(problem, rng)):
+    while not (drawn := draw_sources(problem, rng, settled)):
         pass
     catalog, truth, fourier = drawn.sources.catalog, drawn.truth, problem.fourier
     rms, index = fourier.rms * rng.lognormal(0, hyper.LOG_RMS_SD), rng.normal(fourier.index, hyper.INDEX_SD)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pcatde_dist.model.colors import DRIFT_POWER, RARE_SD
 from pcatde_dist.model.problem import ResolvedPrior
-from pcatde_dist.model.source_prior import ELLIPTICITY_SD
+from pcatde_dist.model.source_prior import CLOUD_SIGMAS, ELLIPTICITY_SD
 from pcatde_dist.model.state import Shaped
 
 
@@ -44,21 +44,28 @@ def draw_places(domain, count, rng):
     return x.copy(), y.copy()
 
 
-def draw_shapes(problem, size_bins, rng):
+def draw_shapes(problem, state, x, y, size_bins, rng):
     """And the floor of each."""
-    edges = np.log(problem.resolved.sizes)
+    edges, lattice = np.log(problem.resolved.sizes), problem.fields.lattice
     log_size = rng.uniform(edges[size_bins], edges[size_bins + 1])
     shape = np.column_stack([log_size, rng.normal(0, ELLIPTICITY_SD, (len(size_bins), 2))])
-    return shape, problem.resolved.floor * (1 + (np.exp(log_size) / problem.fwhm) ** 2)
+    column, row = np.rint(lattice.from_reference(x, y)).astype(int)
+    error = (
+        np.interp(log_size, edges, state["settled.cloud_error"] ** 0.5) ** 2
+        * state["settled.envelope"][row, column]
+    )
+    return shape, np.maximum(
+        problem.resolved.floor * (1 + (np.exp(log_size) / problem.fwhm) ** 2), CLOUD_SIGMAS * error
+    )
 
 
 def draw_resolved(problem, state, covariance, rng):
     counts = rng.poisson(state["resolved_counts"])
-    shape, floor = draw_shapes(problem, np.repeat(range(len(counts)), counts), rng)
+    x, y = draw_places(problem.resolved.domain, counts.sum(), rng)
+    shape, floor = draw_shapes(problem, state, x, y, np.repeat(range(len(counts)), counts), rng)
     level = floor * (1 + rng.pareto(state["resolved_tail"], len(floor)))
-    flux = draw_fluxes(problem.sources, state, covariance, level, rng)
     return Shaped(
-        *draw_places(problem.resolved.domain, len(floor), rng), flux, np.zeros(len(floor), np.int32), shape
+        x, y, draw_fluxes(problem.sources, state, covariance, level, rng), np.zeros(len(x), np.int32), shape
     )
 
 

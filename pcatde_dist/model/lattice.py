@@ -54,6 +54,11 @@ class Lattice:
         (x, y), scale = self.origin, self.spacing
         return PixelMapping(np.array([[[-x * scale, 0], [scale, 0]], [[-y * scale, scale], [0, 0]]], float))
 
+    def at_nearest_sites(self, image: Floats, x: Floats, y: Floats) -> Floats:
+        """Its values at those reference pixels."""
+        sites = np.rint([y / self.spacing + self.origin[1], x / self.spacing + self.origin[0]]).astype(int)
+        return np.asarray(image.ravel()[np.ravel_multi_index(tuple(sites), self.shape, "clip")])
+
     def frequencies(self) -> Floats:
         """k_x and k_y in cycles a site, in the layout of a real FFT."""
         return np.array(np.meshgrid(np.fft.rfftfreq(self.shape[1]), np.fft.fftfreq(self.shape[0])))

@@ -4,9 +4,11 @@ import numpy as np
 
 from pcatde_dist.arrays import Floats, Ints
 from pcatde_dist.model import colors, counts
+from pcatde_dist.model.fields.settled import Settled
 from pcatde_dist.model.problem import KnownSources, Problem, SourcePrior
 from pcatde_dist.model.state import Shaped, State
 
+CLOUD_SIGMAS = 5.0  # a cloud's own ridges and clumps are far from Gaussian, and reach nearly this high
 ELLIPTICITY_SD = 0.3  # of `plus` and of `cross`, which makes the median axis ratio 2
 
 
@@ -25,14 +27,18 @@ def log_intensity(problem: Problem, state: State, sources: Shaped) -> Floats:
     return value
 
 
-def resolved_floor(problem: Problem, log_size: Floats) -> Floats:
-    """On the brightness. It grows as the source's light is spread out."""
-    assert problem.resolved
-    return np.asarray(problem.resolved.floor * (1 + np.exp(2 * log_size) / problem.fwhm**2))
+def resolved_floor(problem: Problem, state: State, x: Floats, y: Floats, log_size: Floats) -> Floats:
+    """On the brightness. It grows as the source's light is spread out, and with the cloud around it."""
+    assert problem.resolved and problem.fields
+    settled, log_sizes = Settled.of(state), problem.resolved.log_sizes
+    of_cloud = np.interp(log_size, log_sizes, np.sqrt(settled.cloud_error)) ** 2
+    of_cloud *= CLOUD_SIGMAS * problem.fields.lattice.at_nearest_sites(settled.envelope, x, y)
+    return np.maximum(problem.resolved.floor * (1 + np.exp(2 * log_size) / problem.fwhm**2), of_cloud)
 
 
-def log_over_floor(problem: Problem, resolved: Shaped) -> Floats:
-    return np.log(problem.sources.brightness(resolved.flux) / resolved_floor(problem, resolved.shape[:, 0]))
+def log_over_floor(problem: Problem, state: State, resolved: Shaped) -> Floats:
+    floor = resolved_floor(problem, state, resolved.x, resolved.y, resolved.shape[:, 0])
+    return np.log(problem.sources.brightness(resolved.flux) / floor)
 
 
 def log_ellipticity(shape: Floats) -> Floats:
@@ -55,7 +61,7 @@ def _log_resolved(problem: Problem, state: State, resolved: Shaped) -> Floats:
     """Uniform in ln size within each bin, and a power law in the brightness over the floor."""
     assert problem.resolved
     domain, edges, tail = problem.resolved.domain, problem.resolved.log_sizes, state["resolved_tail"]
-    log_size, excess = resolved.shape[:, 0], log_over_floor(problem, resolved)
+    log_size, excess = resolved.shape[:, 0], log_over_floor(problem, state, resolved)
     size_bin, usual = np.searchsorted(edges[1:-1], log_size), problem.resolved.counts
     blind = np.log(state["resolved_counts"][size_bin] * tail / domain.area) - tail * excess
     known = np.log(state["known_resolved_share"] * usual[size_bin] / usual.sum())

@@ -18,12 +18,21 @@ ENTRIES = {
     "rough": ("band", "({level})2", "Further variance of the white noise, where the envelope is 1"),
     "noise": ("band shape", "1", "Peak power of the correlated noise a site, over the square of the errors"),
     "stripe_angle": ("band direction", "rad", "Direction of the stripes, from the band's x axis"),
-    "faint": ("", "({flux})2", "Summed squares of the reference fluxes under the floor, for each site"),
-    "faint_colors": ("moment band", "1", "Their mean flux ratios, and the principal axis of their scatter"),
+    "faint": ("", "({flux})2", "Summed squares of the brightness under the floor, for each site"),
+    "faint_colors": (
+        "moment band",
+        "1",
+        "Their mean fluxes over that, and the principal axis of their scatter",
+    ),
     "cloud": ("node", "({level})2", "Power of the cloud a site, from the longest wave to the beam's scale"),
     "cloud_colors": ("band", "1", "Level of the cloud in each band"),
     "tint": ("", "1", "Power of the changes in its colour, over its own"),
     "envelope": ("site_y site_x", "1", "Its strength on each site of the lattice"),
+    "cloud_error": (
+        "edge",
+        "{flux}",
+        "Error that it causes in a resolved source of each size, at an envelope of 1",
+    ),
 }
 
 

@@ -185,6 +185,7 @@ def hyperparameter_drift(step, spoil=lambda state: state):
         np.random.default_rng(0),
         [],
     )
+    settled = strong_fields(problem)
     first, update = Sampler(problem).completed({}), step(problem)
     names = (
         "color_mean",
@@ -196,7 +197,7 @@ def hyperparameter_drift(step, spoil=lambda state: state):
         "known_resolved_share",
     )
     while len(changes) < 700:
-        if drawn := draw_sources(problem, rng):
+        if drawn := draw_sources(problem, rng, settled):
             state = first | drawn.state | drawn.sources.as_state()
             before = np.hstack([state[name] for name in names])
             update(state := spoil(state), rng)

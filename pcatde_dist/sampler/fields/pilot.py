@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pcatde_dist.model import colors, counts
+from pcatde_dist.model import colors, counts, ellipses
 from pcatde_dist.model.fields.layers import Fields
 from pcatde_dist.model.fields.settled import Settled
 from pcatde_dist.model.problem import Problem
-from pcatde_dist.model.state import State
+from pcatde_dist.model.source_prior import log_over_floor
+from pcatde_dist.model.state import Shaped, State
 from pcatde_dist.render.fields.conditional import Conditional
 from pcatde_dist.render.fields.maps import FieldMaps
 from pcatde_dist.render.fields.noise_maps import NoiseMaps
@@ -21,7 +22,7 @@ from pcatde_dist.sampler import tuning
 from pcatde_dist.sampler.fields.moves import FieldMoves
 from pcatde_dist.sampler.fields.refit import refit
 from pcatde_dist.sampler.fields.rounds import CLEAR_ROUNDS, FREE_ROUNDS, ROUNDS
-from pcatde_dist.sampler.fields.strengths import faint_colors, first_settled
+from pcatde_dist.sampler.fields.strengths import faint_colors, first_settled, with_cloud_error
 from pcatde_dist.sampler.generator import pack_generator, unpack_generator
 from pcatde_dist.sampler.start import Cooling, cooling_schedule
 
@@ -85,9 +86,20 @@ def _refit(
     settled = refit(workspace.derived(FieldMoves).conditional, given, gain, faint, rng)
     root = colors.covariance_root(state["color_log_width"], state["color_partial"])
     change = faint_colors(sampler.problem.sources, state["color_mean"], root @ root.T) - settled.faint_colors
-    state |= sampler.with_settled(settled._replace(faint_colors=settled.faint_colors + gain * change))
+    settled = settled._replace(faint_colors=settled.faint_colors + gain * change)
+    state |= sampler.with_settled(with_cloud_error(sampler.problem, settled))
+    if sampler.problem.resolved:
+        state |= _above_the_cloud(sampler.problem, state).as_state()
     workspace.rebuild(state)
     state["field"] = workspace.derived(FieldMoves).conditional.following(given.sketch)
+
+
+def _above_the_cloud(problem: Problem, state: State) -> Shaped:
+    """The resolved sources that its new strength puts under their floor go back to it. Known ones become points."""
+    sources = Shaped.of(state)
+    is_under = sources.is_resolved & (log_over_floor(problem, state, sources) < 0)
+    sources = sources._replace(shape=np.where(is_under[:, None], ellipses.POINT, sources.shape))
+    return sources.take(~is_under | (sources.identity > 0))
 
 
 def _from_jackknives(problem: Problem, rng: np.random.Generator) -> Settled:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.optimize import lsq_linear
 
 from pcatde_dist.arrays import Bools, Floats
+from pcatde_dist.model.beam import FWHM_PER_SIGMA
 from pcatde_dist.model.fields import shapes
 from pcatde_dist.model.fields.layers import Fields
 from pcatde_dist.model.fields.settled import Settled
@@ -37,7 +38,7 @@ def first_settled(problem: Problem) -> Settled:
     faint = prior.flux_noise[0] ** 2 / views[problem.sources.leading_band].beam_area
     cloud = FIRST_CLOUD * prior.flux_noise[0] ** 2 * first.beam_area * (nodes / nodes[-1]) ** INDEX
     has_cloud = prior.cloud_colors is not None
-    return Settled(
+    settled = Settled(
         white=np.ones(bands),
         rough=np.zeros(bands),
         noise=np.zeros((bands, len(shapes.NOISE_SHAPES))),
@@ -50,7 +51,22 @@ def first_settled(problem: Problem) -> Settled:
         cloud_colors=np.ones(bands) if prior.cloud_colors is None else np.array(prior.cloud_colors),
         tint=np.array(0.0),
         envelope=first_envelope(problem) if has_cloud else np.ones(prior.lattice.shape),
+        cloud_error=np.zeros(0),
     )
+    return with_cloud_error(problem, settled)
+
+
+def with_cloud_error(problem: Problem, settled: Settled) -> Settled:
+    """That of a matched filter, if the cloud had at every scale the power that it has at the source's own."""
+    if not problem.resolved:
+        return settled
+    views = views_of(problem)
+    sigma = np.hypot(problem.resolved.sizes, problem.fwhm) / FWHM_PER_SIGMA / views[0].lattice.spacing
+    log_power = np.interp(
+        -np.log(2 * np.pi * sigma), np.log(shapes.cloud_nodes(views)), np.log(settled.cloud + 1e-300)
+    )
+    brightness = problem.sources.brightness(np.abs(settled.cloud_colors) / [view.beam_area for view in views])
+    return settled._replace(cloud_error=brightness * sigma * np.sqrt(4 * np.pi * np.exp(log_power)))
 
 
 def faint_colors(prior: SourcePrior, mean: Floats, covariance: Floats) -> Floats:

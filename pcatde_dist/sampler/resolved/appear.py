@@ -42,7 +42,7 @@ def _draw(problem: Problem, state: State, rng: np.random.Generator) -> Shaped:
     pixels = np.unravel_index(rng.choice(np.flatnonzero(domain.mask), count), domain.mask.shape)
     y, x = np.add(pixels, rng.uniform(-0.5, 0.5, (2, count))) - domain.border
     log_size = rng.uniform(edges[size_bin], edges[size_bin + 1])
-    brightness = resolved_floor(problem, log_size) * np.exp(
+    brightness = resolved_floor(problem, state, x, y, log_size) * np.exp(
         rng.exponential(1 / state["resolved_tail"], count)
     )
     shape = np.column_stack([log_size, rng.normal(0, ELLIPTICITY_SD, (count, 2))])

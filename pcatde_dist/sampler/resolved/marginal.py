@@ -8,7 +8,7 @@ from collections import deque
 
 import numpy as np
 
-from pcatde_dist.arrays import Floats, Ints
+from pcatde_dist.arrays import Floats
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.response import band_factors
 from pcatde_dist.model.state import State
@@ -26,15 +26,8 @@ class Marginal:
 
     def share(self, x: Floats, y: Floats) -> Floats:
         """How far each place belongs to this level."""
-        lattice, share = self.ellipses.lattice, self._conditional.levels[self._level].share
-        if len(self._conditional.levels) == 1:
-            return np.ones(len(x))
-        sites: Ints = np.rint(
-            [y / lattice.spacing + lattice.origin[1], x / lattice.spacing + lattice.origin[0]]
-        ).astype(int)
-        return np.asarray(
-            share.ravel()[np.ravel_multi_index(tuple(sites), lattice.shape, "clip")].clip(max=1)
-        )
+        share = self._conditional.levels[self._level].share
+        return self.ellipses.lattice.at_nearest_sites(share, x, y).clip(max=1)
 
     def gradient(self, state: State) -> Floats:
         """For `EllipseMaps.overlaps`. The last two are kept, until `forget`, by the field that they go with."""

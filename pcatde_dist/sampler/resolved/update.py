@@ -22,15 +22,15 @@ if TYPE_CHECKING:
     from pcatde_dist.sampler.workspace import Workspace
 
 MOVES = ("appear", "swell", "absorb", "reshape")  # modules of this package
-# By the sweep of a draw that they come before. Where resolved sources are common, each turn begins with the first two.
+# By the sweep of a draw that they come before. These cost little where there is no bright resolved source.
 TURNS = {
-    0: ("appear", "reshape"),
+    0: ("reshape",),
     3: ("absorb", "reshape", "reshape"),
-    6: ("swell", "reshape"),
+    6: ("reshape",),
     9: ("absorb", "reshape", "reshape"),
 }
-LEAST_EAGERNESS = 0.1
-COMMON = 8.0  # their mean number, for each AT_ONCE or less
+SEARCHES = MOVES[:2]  # which do cost, and so begin a turn only by the chance of the eagerness
+COMMON, LEAST_EAGERNESS = 10.0, 0.07  # it is 1 from that mean number, for each AT_ONCE or less
 IN_START = ("swell", "absorb", "gather", "reshape", "reshape")
 ACCEPTANCE = 0.6  # to which burn-in tunes how many take part in a round
 WEIGHT = 10  # of a round in that tuning, since rounds are few
@@ -82,9 +82,11 @@ class ResolvedSources(Update):
             return
         if turn.number not in TURNS:
             return
-        self.draw_hyperparameters(state, rng)
-        is_common = self._eagerness(state) == 1
-        names = [name for name in MOVES[:2] if is_common and name not in TURNS[turn.number]]
+        if turn.number % 2 == 0:
+            self.draw_hyperparameters(state, rng)
+        names = [name for name in SEARCHES if rng.random() < self._eagerness(state)]
+        if not (names or len(Shaped.resolved(state).x)):
+            return
         for marginal in workspace.derived(marginals):
             marginal.forget()
             for name in (*names, *TURNS[turn.number]):
@@ -109,7 +111,7 @@ class ResolvedSources(Update):
         state["resolved_counts"] = rng.gamma(RESOLVED_COUNT_SHAPE + counts) / (
             RESOLVED_COUNT_SHAPE / usual + 1
         )
-        rate = RESOLVED_TAIL_SHAPE + log_over_floor(problem, blind).sum()
+        rate = RESOLVED_TAIL_SHAPE + log_over_floor(problem, state, blind).sum()
         state["resolved_tail"] = np.array(rng.gamma(RESOLVED_TAIL_SHAPE + len(blind.x)) / rate)
         if problem.known:
             points = SHARE_POWERS["known_resolved_share"] + np.count_nonzero(state["identity"])
