@@ -13,11 +13,15 @@ def accepts(log_ratio: float, rng: np.random.Generator) -> bool:
     return bool(np.log(rng.random()) < log_ratio)
 
 
-def gaussian_step(precision: Floats, gradient: Floats, rng: np.random.Generator) -> Floats:
-    """From a point where a Gaussian's log has this gradient, to a draw."""
+def gaussian_step(
+    precision: Floats, gradient: Floats, rng: np.random.Generator, overshoot: float = 0
+) -> Floats:
+    """From a point where a Gaussian's log has this gradient, to a draw. See `overrelaxed` for the `overshoot`."""
     root = cholesky(precision)
     whitened = solve_triangular(root, gradient, "T")
-    return np.asarray(solve_triangular(root, whitened + rng.standard_normal(len(root))))
+    return np.asarray(
+        solve_triangular(root, overrelaxed(whitened, rng.standard_normal(len(root)), overshoot))
+    )
 
 
 def overrelaxed(to_mean: Floats, noise: Floats | float, overshoot: float) -> Floats:

@@ -13,7 +13,7 @@ from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.source_prior import drift_shares, log_color_kinds
 from pcatde_dist.model.state import Shaped, State
 from pcatde_dist.sampler.hyper.random_walk import Steps, Walker, metropolis_walk
-from pcatde_dist.sampler.metropolis import gaussian_step
+from pcatde_dist.sampler.metropolis import OVERSHOOT, gaussian_step
 from pcatde_dist.variables import Variable, Variables
 
 _MEANS, _MEAN_VARIANCES = ("color_ratio", "color_drift"), np.array([[LOG_RATIO_SD], [DRIFT_SD]]) ** 2
@@ -24,7 +24,7 @@ class Colors(Walker):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.period = 1 if problem.sources.band_weights is None else 3  # finding the rare ones is dear
+        self.period = 1 if problem.sources.band_weights is None else 2  # finding the rare ones is dear
         self._free_means = np.flatnonzero([problem.infers_in_bands(name)[1:] for name in _MEANS])
 
     def free(self) -> Bools:
@@ -68,7 +68,11 @@ class Colors(Walker):
         gradient += ([self.stated["color_mean"], self.stated["color_drift"]] - values) / _MEAN_VARIANCES
         precision = np.multiply.outer(design @ design.T, of_source).swapaxes(1, 2).reshape(values.size, -1)
         precision += np.diag(1 / _MEAN_VARIANCES.repeat(len(of_source)))
-        values.ravel()[free] += gaussian_step(precision[np.ix_(free, free)], gradient.ravel()[free], rng)
+        # With a drift, only the faint sources hold their own mean, and they follow it.
+        overshoot = OVERSHOOT * ("color_drift" in self.problem.inferred)
+        values.ravel()[free] += gaussian_step(
+            precision[np.ix_(free, free)], gradient.ravel()[free], rng, overshoot
+        )
         state["color_mean"], state["color_drift"] = values
 
     def log_lengths(self, log_root_count: float) -> tuple[float, float]:
