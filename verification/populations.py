@@ -1,4 +1,4 @@
-"""Problems with rare colours and resolved sources, and draws from their priors that owe nothing to the sampler."""
+"""Rare colours and resolved sources, and draws from their priors that owe nothing to the sampler."""
 
 from dataclasses import replace
 

@@ -105,7 +105,7 @@ def _injected(run, fit: Callable, seed: int):
 
 
 def local_errors(run, each):
-    """Of the fluxes of sources that lie far apart and have those maps, amid the noise and the settled fields."""
+    """Of the fluxes of far-apart sources that have those maps, amid the settled noise and fields."""
     conditional = Conditional(FieldMaps(run.fields))
     gradient = conditional.gradient([conditional.weights[0] * each.sum(0)], 0.0)
     (weighted,) = conditional.weighted(

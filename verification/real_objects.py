@@ -49,14 +49,14 @@ def cores(center: tuple[float, float], data: Path, fit: Callable, injections: in
     print(np.array([size, ratio, size_ratio])[:, size.argsort()].T.round(2))
     found, near = np.isfinite(ratio), np.abs(ratio - 1) < 0.2
     print(
-        f"{found.sum()} of {len(ratio)} have a sure row, and {near.sum()} are within 20% in flux. In the median they "
-        f"read {np.nanmedian(ratio):.2f} of their flux and {np.nanmedian(size_ratio):.2f} of their size"
+        f"{found.sum()} of {len(ratio)} have a sure row, and {near.sum()} are within 20% in flux. "
+        f"In the median they read {np.nanmedian(ratio):.2f} of their flux and {np.nanmedian(size_ratio):.2f} of their size"
     )
     return near.mean() >= 0.8
 
 
 def _injected_cores(run, fit: Callable, seed: int):
-    """Each one's size in FWHM, and its sure row's flux and size over the true ones, which are NaN with no row."""
+    """Each one's size in FWHM, and its sure row's flux and size over the true ones; NaN with no row."""
     band, rng, count = run.problem.bands[0], np.random.default_rng(seed), CORES_A_SIDE**2
     places = np.indices((CORES_A_SIDE,) * 2).reshape(2, -1)
     x, y = (places + rng.uniform(0.35, 0.65, places.shape)) * len(band.image) / CORES_A_SIDE

@@ -2,8 +2,8 @@
 
 usage: python -m verification.skies STORES [SKY...] [--seed N] [--set KEY=VALUE]...
 
-Each is 8 arcmin with 9 or 16 bright targets. A row matches a source within half its FWHM after the beam, and a
-factor of 2 in flux. A target is matched in its brightest band, and any other source in the first.
+Each is 8 arcmin with 9 or 16 bright targets. A row matches a source within half its FWHM after the beam, and
+a factor of 2 in flux. A target is matched in its brightest band, and any other source in the first.
 """
 
 import argparse

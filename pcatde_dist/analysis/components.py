@@ -78,7 +78,7 @@ def model_draws(store: Store, limit: int) -> Iterator[list[Floats]]:
 
 
 def component_maps(store: Store, limit: int) -> Maps:
-    """`sources` (with the `resolved` ones), `diffuse` (with the background), the rest, `model` and `residual`.
+    """The parts, `model` and `residual`. `sources` holds the `resolved` ones, and `diffuse` the background.
 
     Draws are rendered one at a time. On large maps the medians use as many of them as fit in memory.
     """

@@ -66,7 +66,7 @@ class Signs(NamedTuple):
 def signs_of_false_sources(
     band: Band, draws: Sequence[Catalog], others: Floats | float = 0.0
 ) -> Signs | None:
-    """None where there are too few sources to tell. `draws` hold all the points, and `others` is taken off."""
+    """None with too few sources to tell. `draws` hold all the points, and the map `others` is taken off."""
     window, rng = fullest_part(band.usable, WIDEST), np.random.default_rng(0)
     image, picked = (band.image - others)[window], draws[:: -(-len(draws) // DRAWS)]
     measured = [

@@ -49,8 +49,8 @@ def _cheapest(owner: Ints, cost: Floats) -> np.ndarray:
 def match(truth: Catalog, found: Catalog, radius: float, max_dex: float = np.inf) -> tuple[Ints, Ints]:
     """Indices into `truth` and `found`: each true source, brightest first, takes the nearest one left.
 
-    `radius` is in pixels, and grows for a true source that is resolved. `max_dex` also limits how far the reference
-    band's fluxes may differ.
+    `radius` is in pixels, and grows for a true source that is resolved. `max_dex` also limits how far
+    the reference band's fluxes may differ.
     """
     radii = np.hypot(radius, OF_SIZE * axes_of(truth.spreads)[0])
     true, other, separation = close_pairs(truth, found, radii.max(initial=radius))

@@ -29,7 +29,9 @@ NUCLEUS_FWHMS, NUCLEUS_SHARE = (
     0.1,
 )  # a source this near its centre, with this share of its light, is its own
 GROWTH_STEPS = 4
-CAP = 90  # the percentile of the field's brightness past which a source counts no more, so that one is not enough
+# In the test for structure no source counts for more than the third brightest, or than this percentile of the
+# field if that is more. So one or two neighbours are not enough.
+NEIGHBORS, CAP = 2.5, 90
 STRUCTURE_SIGMAS, STRUCTURE_SHARE = 4.5, 0.02
 
 
@@ -118,7 +120,7 @@ class Stacked:
         return np.flatnonzero(is_field), max(float(is_open.sum()), 1)
 
     def behind(self, each: WideObject, hosts: Sequence[WideObject]) -> Floats:
-        """(draw, band): the light of as much of the field as it covers, picked at random, and with no bright source."""
+        """(draw, band): the light of a random part of the field as large as it, less any outlier's."""
         (rows, area), rng = self.field(hosts), np.random.default_rng(0)
         light = np.zeros((self.draws, self.sources.flux.shape[1]))
         if len(rows):
@@ -152,7 +154,9 @@ def find_objects(problem: Problem, draws: Sequence[Catalog]) -> list[WideObject]
     for each in solid:
         if any(host.covers(each.whole)[0] for host in hosts):
             continue
-        if _has_structure(stacked, each, host := _grown(stacked, each), stacked.brightness[rows], area):
+        if _has_structure(
+            stacked, each, host := _grown(stacked, each, hosts), stacked.brightness[rows], area
+        ):
             hosts.append(host)
     is_host = [
         any(
@@ -244,9 +248,11 @@ def _with_its_known(
     )
 
 
-def _grown(stacked: Stacked, each: WideObject) -> WideObject:
-    """With the fainter resolved sources that lie on it."""
+def _grown(stacked: Stacked, each: WideObject, hosts: Sequence[WideObject]) -> WideObject:
+    """With the fainter resolved sources that lie on it, and on none of those hosts."""
     grown, is_part = each, stacked.sources.is_resolved & (stacked.brightness < SAME_FLUX * each.brightness)
+    for host in hosts:
+        is_part[stacked.covered(host)] = False
     for _ in range(GROWTH_STEPS):
         rows = stacked.near(grown)
         grown = _mean(
@@ -261,6 +267,7 @@ def _has_structure(stacked: Stacked, each: WideObject, host: WideObject, field: 
         np.setdiff1d(stacked.covered(host), stacked.body(each, np.ones(len(stacked.draw), bool)))
     ]
     cap = np.percentile(field, CAP) if len(field) else stacked.problem.sources.min_flux
+    cap = np.sort(others)[: -int(NEIGHBORS * stacked.draws)].max(initial=cap)
     field, share = np.minimum(field, cap), host.area / area / stacked.draws
     excess = np.minimum(others, cap).sum() / stacked.draws - share * field.sum()
     is_clear = excess > STRUCTURE_SIGMAS * np.sqrt(share * np.square(field).sum() + cap**2 / 2)

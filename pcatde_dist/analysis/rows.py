@@ -63,7 +63,7 @@ def _tracks(stacked: Stacked, sources: Ints, row: Ints, rows: int) -> Tracks:
 
 
 def _one_row(stacked: Stacked, members: Ints) -> Tracks:
-    """Its pieces are one object for certain, so no interval reaches down to one of them. Their offsets widen it."""
+    """Its pieces are one object, so no interval reaches down to one of them. Their offsets widen it."""
     tracks, sources, draw = (
         _tracks(stacked, members, 0 * members, 1),
         stacked.sources.take(members),

@@ -42,9 +42,7 @@ class Addition:
             [given.colors.get(name, ratio) for name, ratio in zip(names, usual, strict=True)]
         )
         if np.isnan(self._ratios).any():
-            raise InputError(
-                f"{key}.colors: give the flux in {names[np.isnan(self._ratios).argmax()]} over that in {names[0]}"
-            )
+            raise InputError(f"{key}.colors: give the flux ratio of {names[np.isnan(self._ratios).argmax()]}")
         self._sizes = [first.grid.pixels(size, f"{key}.size") for size in given.size or ()]
         if not all(0 < size <= max(first.band.image.shape) for size in self._sizes):
             raise InputError(f"{key}.size: must be over zero, and no larger than the map")

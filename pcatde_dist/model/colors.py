@@ -1,7 +1,7 @@
 """The sources' colours, ln(flux in a band / flux in the reference band).
 
-The usual ones are jointly normal, about a mean that drifts with the brightness. Their covariance is held as the
-logarithms of the widths and artanh of the partial correlations, row by row. Any such numbers give a valid
+The usual ones are jointly normal, about a mean that drifts with the brightness. Their covariance is held as
+the logarithms of the widths and artanh of the partial correlations, row by row. Any such numbers give a valid
 covariance. In a rare source, each band's ln flux scatters widely and on its own about the stated colours.
 """
 

@@ -1,7 +1,8 @@
 """The shapes of resolved sources, which are elliptical Gaussians.
 
-A *spread* holds the variances xx, xy and yy. A *shape* holds the logarithm of the size, which is the geometric
-mean of the two FWHM, and then `plus` and `cross`: half of ln(axis ratio), along the x axis and at 45 degrees.
+A *spread* holds the variances xx, xy and yy. A *shape* holds the logarithm of the size, which is the
+geometric mean of the two FWHM, and then `plus` and `cross`: half of ln(axis ratio), along the x axis and at
+45 degrees.
 """
 
 import numpy as np

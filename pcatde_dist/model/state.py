@@ -87,7 +87,7 @@ class Shaped(NamedTuple):
 
 
 def stated_values(problem: Problem) -> State:
-    """Each hyperparameter at its fixed value or, where it is inferred, at its default. Nothing is resolved."""
+    """Each hyperparameter at its fixed value or, where it is inferred, at its default."""
     sources, fourier, bands = problem.sources, problem.fourier, len(problem.bands)
     log_width, partial = colors.widths_and_partials(sources.color_covariance)
     values = {

@@ -16,7 +16,7 @@ def accepts(log_ratio: float, rng: np.random.Generator) -> bool:
 def gaussian_step(
     precision: Floats, gradient: Floats, rng: np.random.Generator, overshoot: float = 0
 ) -> Floats:
-    """From a point where a Gaussian's log has this gradient, to a draw. See `overrelaxed` for the `overshoot`."""
+    """From a point where a Gaussian's log has this gradient, to a draw. `overrelaxed` has the `overshoot`."""
     root = cholesky(precision)
     whitened = solve_triangular(root, gradient, "T")
     return np.asarray(

@@ -21,7 +21,7 @@ class Settled(NamedTuple):
     cloud_colors: Floats  # (band,): its level in each band
     tint: Floats  # (): the power of the changes in its colour, over its own
     envelope: Floats  # (y, x): its strength on each site
-    # (edge,): at each of the resolved sources' sizes, the error in brightness that it causes where the envelope is 1
+    # (edge,): the error that it causes in a resolved source of each size, where the envelope is 1
     cloud_error: Floats
 
     @classmethod

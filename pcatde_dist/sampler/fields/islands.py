@@ -1,6 +1,7 @@
 """Bright, wide objects that stand alone on quiet sky, such as a nearby galaxy.
 
-Their structure is left to the sources. The pilot would else take it for a strong cloud, which then holds their light.
+Their structure is left to the sources. The pilot would else take it for a strong cloud, which then holds
+their light.
 """
 
 import numpy as np

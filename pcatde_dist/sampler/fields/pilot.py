@@ -95,7 +95,7 @@ def _refit(
 
 
 def _above_the_cloud(problem: Problem, state: State) -> Shaped:
-    """The resolved sources that its new strength puts under their floor go back to it. Known ones become points."""
+    """Resolved sources that its new strength puts under their floor go back to it, or become known points."""
     sources = Shaped.of(state)
     is_under = sources.is_resolved & (log_over_floor(problem, state, sources) < 0)
     sources = sources._replace(shape=np.where(is_under[:, None], ellipses.POINT, sources.shape))

@@ -70,7 +70,7 @@ def with_cloud_error(problem: Problem, settled: Settled) -> Settled:
 
 
 def faint_colors(prior: SourcePrior, mean: Floats, covariance: Floats) -> Floats:
-    """For log-normal colours: the mean fluxes at a brightness of 1, and the principal axis of their scatter."""
+    """The mean fluxes of usual sources at a brightness of 1, and the principal axis of their scatter."""
     leading, each = prior.leading_band, np.eye(len(mean) + 1)
     from_leading = np.delete(each - each[leading], leading, 0)[:, 1:]
     mean, covariance = from_leading @ mean, from_leading @ covariance @ from_leading.T

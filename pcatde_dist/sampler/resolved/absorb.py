@@ -1,9 +1,9 @@
 """A resolved source absorbs a blind one of either kind, or sheds one, and the light keeps its moments.
 
-Each of some square tiles picks a parent among its resolved sources, and with even odds a child among the rest, both
-by brightness. The options are the whole, and the whole less each of a few children, of which one may be that real
-one. The others are drawn with the density q. So an option with a child has the density of picking those two, over
-q and the number of children, times the Jacobian of the parent by the whole.
+Each of some square tiles picks a parent among its resolved sources, and with even odds a child among the
+rest, both by brightness. The options are the whole, and the whole less each of a few children, of which one
+may be that real one. The others are drawn with the density q. So an option with a child has the density of
+picking those two, over q and the number of children, times the Jacobian of the parent by the whole.
 """
 
 from typing import NamedTuple

@@ -1,8 +1,9 @@
 """Adds or removes blind resolved sources.
 
 Ghosts, which give no light, are drawn from a Poisson process like the sources' own but far denser. Each ghost
-may become a source, and each source a ghost. An option with no source holds a ghost in its place, so its density is
-the ghosts' intensity there. Ghosts and sources take part by the same chance, which therefore cancels.
+may become a source, and each source a ghost. An option with no source holds a ghost in its place, so its
+density is the ghosts' intensity there. Ghosts and sources take part by the same chance, which therefore
+cancels.
 """
 
 import numpy as np

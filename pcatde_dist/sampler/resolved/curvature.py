@@ -1,7 +1,7 @@
 """Roughly what a change of the light costs, once the fields have made up for it. It only steers proposals.
 
-The cost is a sum of squares over the bands and the layers. Each is taken over about a hundred modes, as if its
-weight were everywhere what it is under the source.
+The cost is a sum of squares over the bands and the layers. Each is taken over about a hundred modes, as if
+its weight were everywhere what it is under the source.
 """
 
 import math
@@ -47,7 +47,7 @@ class Curvature:
         self._beam_variance = min(np.trace(view.core) for view in views) / 2
 
     def costs(self, sources: Catalog, starts: Ints, held: Ints, scales: Floats) -> Floats:
-        """(actor, option): of going there from the option that is `held`. Each option's sources begin at `starts`."""
+        """(actor, option): of going there from the one `held`. Each option's sources begin at `starts`."""
         on_sites, options = self._maps.on_sites(sources), (len(starts) - 1) // len(held)
         edges = starts[::options]
         typical = np.add.reduceat(on_sites, edges[:-1]) / np.diff(edges)[:, None]
@@ -101,7 +101,7 @@ class Curvature:
 
 @lru_cache(3)
 def _sample_modes(lattice: Lattice) -> tuple[Ints, Floats]:
-    """One from the middle of each cell of a polar grid, and how many it stands for. They fill whole vectors."""
+    """One from each cell of a polar grid, and how many it stands for. They fill whole vectors."""
     kx, ky = lattice.frequencies().reshape(2, -1)
     ring = np.rint(RINGS_AN_OCTAVE * np.log2(np.hypot(kx, ky) * max(lattice.shape) + 0.1))
     sector = np.floor(SECTORS * np.arctan2(ky, kx) / np.pi + ring / 2) % SECTORS

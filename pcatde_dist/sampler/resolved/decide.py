@@ -1,7 +1,8 @@
 """One round of a move: many actors choose at once, and one exact test takes or refuses all their choices.
 
 Each actor chooses by the posterior of its options, as the exact gradient and the rough curvature give it. The
-test holds the true change in the posterior, and the chance that from there every actor would choose what it held.
+test holds the true change in the posterior, and the chance that from there every actor would choose what it
+held.
 """
 
 import numpy as np

@@ -1,4 +1,4 @@
-"""Finds resolved sources whole, by matched filters, before points can fill them in. Only the start may do this."""
+"""Matched filters find resolved sources whole, before points fill them in. Only the start may do this."""
 
 import numpy as np
 from scipy.ndimage import maximum_filter

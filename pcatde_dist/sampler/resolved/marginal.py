@@ -1,7 +1,7 @@
 """A change in the sources' light, with the fields making up for it as they would at one level of the cloud.
 
-The fields change linearly with the light, which is a shear. So along such changes the log posterior is exactly
-quadratic. Its gradient is found here exactly, and its curvature roughly, from a few modes.
+The fields change linearly with the light, which is a shear. So along such changes the log posterior is
+exactly quadratic. Its gradient is found here exactly, and its curvature roughly, from a few modes.
 """
 
 from collections import deque
@@ -30,7 +30,7 @@ class Marginal:
         return self.ellipses.lattice.at_nearest_sites(share, x, y).clip(max=1)
 
     def gradient(self, state: State) -> Floats:
-        """For `EllipseMaps.overlaps`. The last two are kept, until `forget`, by the field that they go with."""
+        """For `EllipseMaps.overlaps`. The last two are kept by their field, until `forget`."""
         for field, images in self._gradients:
             if field is state["field"]:
                 return images
@@ -47,7 +47,7 @@ class Marginal:
         self._gradients.clear()
 
     def add(self, state: State, change: Catalog) -> float:
-        """Changes the residual and the fields, and gives the gain in their log density. Flux may be negative."""
+        """Changes the residual and the fields, and gives the gain in their log density."""
         residual, maps, is_resolved = self._residual, self._conditional.maps, change.is_resolved
         before = residual.chi2()
         light = of_resolved = self.ellipses.in_bands(change.take(is_resolved))

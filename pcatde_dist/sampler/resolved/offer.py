@@ -1,7 +1,7 @@
 """What a move of resolved sources is.
 
-It picks some *actors*, each of one or two sources or of none, and offers each a few options, of which the first is
-what it holds. The same offer must be one that it could have made from any of those options.
+It picks some *actors*, each of one or two sources or of none, and offers each a few options, of which the
+first is what it holds. The same offer must be one that it could have made from any of those options.
 """
 
 from collections.abc import Callable

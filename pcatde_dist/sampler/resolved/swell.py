@@ -1,8 +1,8 @@
 """Turns a point into a resolved source, or back.
 
 The options are the point and a few shapes, drawn with the density q. Each shape has the fluxes for which the
-point is about its best fit, and that is a shear in ln flux. From the point, all the shapes must be drawn. From one of
-the n shapes, all but itself, so its density is that of the point over n q.
+point is about its best fit, and that is a shear in ln flux. From the point, all the shapes must be drawn.
+From one of the n shapes, all but itself, so its density is that of the point over n q.
 """
 
 import numpy as np
