@@ -55,7 +55,7 @@ def draw_shapes(problem, state, x, y, size_bins, rng):
         * state["settled.envelope"][row, column]
     )
     return shape, np.maximum(
-        problem.resolved.floor * (1 + (np.exp(log_size) / problem.fwhm) ** 2), CLOUD_SIGMAS * error
+        problem.resolved.floor * np.sqrt(1 + (np.exp(log_size) / problem.fwhm) ** 2), CLOUD_SIGMAS * error
     )
 
 

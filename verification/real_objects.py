@@ -48,10 +48,8 @@ def cores(center: tuple[float, float], data: Path, fit: Callable, injections: in
     size, ratio, size_ratio = np.hstack([_injected_cores(run, fit, seed) for seed in range(injections)])
     print(np.array([size, ratio, size_ratio])[:, size.argsort()].T.round(2))
     found, near = np.isfinite(ratio), np.abs(ratio - 1) < 0.2
-    print(
-        f"{found.sum()} of {len(ratio)} have a sure row, and {near.sum()} are within 20% in flux. "
-        f"In the median they read {np.nanmedian(ratio):.2f} of their flux and {np.nanmedian(size_ratio):.2f} of their size"
-    )
+    print(f"{found.sum()} of {len(ratio)} have a sure row, and {near.sum()} are within 20% in flux")
+    print(f"median flux {np.nanmedian(ratio):.2f} and size {np.nanmedian(size_ratio):.2f} of the true ones")
     return near.mean() >= 0.8
 
 
@@ -68,7 +66,7 @@ def _injected_cores(run, fit: Callable, seed: int):
         x, y, np.ones((count, 1)), from_axes(size * stretch, size / stretch, rng.uniform(0, np.pi, count))
     )
     each = np.array([render_band(band, added.take([n]), np.ones(1)) for n in range(count)])
-    flux = CORE_SIGMAS * local_errors(run, each)
+    flux = CORE_SIGMAS * np.concatenate([local_errors(run, one[None]) for one in each])
     image = fits.PrimaryHDU(band.image + np.tensordot(flux, each, 1), fits.Header.fromstring(band.wcs))
     rows = rows_over(fit({"bands": [{"name": "PSW", "image": image, "unit": "mJy/beam"}]}), 0.9)
     is_near = (

@@ -8,7 +8,7 @@ from pcatde_dist.model.problem import Problem
 # Processor seconds a draw.
 PER_SOURCE, PER_SOURCE_AND_BAND, PER_COEFFICIENT_AND_BAND = 3.3e-6, 3.2e-6, 2e-6
 BEAMS_A_SOURCE = 11  # searching this many square FWHM costs as much as one source
-IMAGE_BEAM_FACTOR = 3
+IMAGE_BEAM_FACTOR, RESOLVED_FACTOR = 3, 1.2
 COMPENSATION_FACTOR, PER_SITE_AND_PLANE, PER_FURTHER_BAND = 3, 4e-7, 5e-3
 PER_CUBED_COLOR = 2e-5  # where their correlations are inferred
 # Draws a chain, in burn-in and after it.
@@ -30,6 +30,7 @@ def describe_cost(problem: Problem, run: RunSettings) -> str:
     if problem.fields:  # the moves also weigh the fields, and trajectories move them
         of_trajectories = PER_SITE_AND_PLANE * problem.fields.lattice.size * (bands + 2)
         seconds = COMPENSATION_FACTOR * seconds + of_trajectories + PER_FURTHER_BAND * (bands - 1)
+    seconds *= RESOLVED_FACTOR if problem.resolved else 1
     seconds += PER_CUBED_COLOR * (bands - 1) ** 3 * ("color_correlation" in problem.inferred)
     stored = 4 * (coefficients + (known + blind / run.catalog_every) * (2 + bands))
     has_faint_counts = "slope" in problem.inferred and not problem.fields  # the fields raise the floor

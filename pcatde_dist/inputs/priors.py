@@ -18,8 +18,8 @@ FEW_BANDS = 5
 NEAR_DEPTH = 1.2  # a min_flux within this factor of the map's depth leaves no confusion to model
 SMALLEST_FWHMS = 0.3  # of a resolved source. That widens the beam by 4%, about as well as a beam is known
 LARGEST_FWHMS, LARGEST_OF_MAP = 20, 0.5
-RESOLVED_A_BEAM = 0.002  # in each bin of size, for each square of their FWHM after the beam
-RESOLVED_FLOOR = 2.0  # over that of the points. What is fainter is left to the Gaussian fields
+RESOLVED_A_BEAM = 0.001  # in each bin of size, for each square of their FWHM after the beam
+RESOLVED_FLOOR = 4.0  # over that of the points. No map shows the size of a fainter source
 
 
 def source_prior(settings: SourceSettings, loaded: list[LoadedBand], depths: Floats) -> SourcePrior:

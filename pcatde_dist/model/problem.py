@@ -99,7 +99,7 @@ class ResolvedPrior:
     domain: Domain
     sizes: Floats  # rising FWHM in reference pixels: the edges of the bins in which they are counted
     counts: Floats  # in each bin: the mean of the prior on their mean number
-    floor: float  # on the brightness of a point with the same peak
+    floor: float  # on the brightness, for the smallest of them
 
     @cached_property
     def log_sizes(self) -> Floats:

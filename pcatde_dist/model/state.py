@@ -62,6 +62,15 @@ class Shaped(NamedTuple):
     def joined(cls, *parts: "Shaped") -> "Shaped":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
+    @classmethod
+    def of_vectors(cls, vectors: Floats, identity: Ints | int = 0) -> "Shaped":
+        identities = np.full(len(vectors), identity, np.int32)
+        return cls(vectors[:, 0], vectors[:, 1], np.exp(vectors[:, 5:]), identities, vectors[:, 2:5])
+
+    def vectors(self) -> Floats:
+        """Each source's x, y, shape and ln fluxes: the numbers by which its prior is a density."""
+        return np.column_stack([self.x, self.y, self.shape, np.log(self.flux)])
+
     def as_state(self) -> State:
         points, resolved = self.take(~self.is_resolved), self.take(self.is_resolved)
         of_resolved = {RESOLVED + name: values for name, values in resolved._asdict().items()}

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from pcatde_dist.arrays import Floats
 from pcatde_dist.model.problem import Problem
-from pcatde_dist.model.state import State
+from pcatde_dist.model.source_prior import log_over_floor
+from pcatde_dist.model.state import Shaped, State
 
 # Every entry of a state that has this type is tuned. Its counts run from the last tuning.
 STEP = np.dtype([("size", "f8"), ("target_acceptance", "f8"), ("proposed", "i8"), ("accepted", "i8")])
@@ -18,6 +19,9 @@ PROPOSALS_A_SOURCE = 11  # in a sweep
 PROPOSALS_A_BEAM = 1.0  # more, for each square FWHM, so that empty sky is searched too
 LEAST_WITH_FIELDS = 4.0  # a square FWHM: the fields' trajectories cost as much as that
 CELL_FWHMS = 2
+REMEMBERED = "remembered"
+WIDE, DOUBTFUL = 0.8, 2.5  # a size in FWHM, and a brightness over the floor
+REMEMBERED_A_BEAM = 0.1  # at the most, for each square FWHM
 
 
 def first_step(size: float, target_acceptance: float) -> NDArray[Any]:
@@ -37,6 +41,8 @@ def first_tiling(problem: Problem) -> State:
 def retune(problem: Problem, states: list[State]) -> list[State]:
     """From the chains' present catalogues, and their acceptance since the last call."""
     tuning = _tiling(problem, _source_density(problem, states))
+    if problem.resolved:
+        tuning[REMEMBERED] = _remembered(problem, states)
     for name, step in states[0].items():
         if step.dtype == STEP:
             proposed, accepted = (sum(state[name][n] for state in states) for n in ("proposed", "accepted"))
@@ -50,6 +56,18 @@ def by_pixel(problem: Problem, by_cell: Floats) -> Floats:
     """From the coarse cells in which a state holds `proposal_density`, to the domain's grid."""
     cell, (rows, columns) = _cell_side(problem), problem.domain.mask.shape
     return by_cell.repeat(cell, 0).repeat(cell, 1)[:rows, :columns]
+
+
+def _remembered(problem: Problem, states: list[State]) -> Floats:
+    """The latest of the wide, doubtful sources that any chain has held, as `Shaped.vectors`."""
+    vectors = [states[0][REMEMBERED]]
+    for state in states:
+        resolved = Shaped.resolved(state)
+        is_doubtful = (resolved.identity == 0) & (log_over_floor(problem, state, resolved) < np.log(DOUBTFUL))
+        vectors.append(
+            resolved.take(is_doubtful & (resolved.shape[:, 0] > np.log(WIDE * problem.fwhm))).vectors()
+        )
+    return np.concatenate(vectors)[-max(int(REMEMBERED_A_BEAM * problem.domain.area / problem.fwhm**2), 1) :]
 
 
 def _cell_side(problem: Problem) -> int:

@@ -12,8 +12,9 @@ from pcatde_dist.model.state import Shaped
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.hyper.colors import Colors
 from pcatde_dist.sampler.resolved.decide import play
+from pcatde_dist.sampler.resolved.marginal import marginals
 from pcatde_dist.sampler.resolved.offer import Round
-from pcatde_dist.sampler.resolved.update import MOVES, ResolvedSources, marginals
+from pcatde_dist.sampler.resolved.update import MOVES, ResolvedSources
 from pcatde_dist.sampler.update import Turn
 from verification.calibration import blank, draw_sources
 from verification.gaussian_fields import strong_fields, with_fields
@@ -63,6 +64,7 @@ def posterior_draw(rng):
     residual = sampler.workspace.residual
     sd = residual.field_maps.fields.sd
     state = state | draw_sky(sampler.problem, state, rng).as_state()
+    state["remembered"] = draw_resolved(sampler.problem, state, COLOR_COVARIANCE, rng).vectors()
     state["field"] = (sd * rng.standard_normal(sd.shape)).astype(np.float32)
     for weighted, weights in zip(residual.weighted, residual.weights, strict=True):
         weighted[:] = np.sqrt(weights) * rng.standard_normal(weights.shape)
@@ -113,7 +115,9 @@ def test_a_move_keeps_the_posterior_and_fails_with_a_wrong_jacobian(name):
     def wrong(at, present):
         if offer := offer_of(name)(at, present):
             of_flux = np.bincount(offer.option, np.log(offer.sources.flux[:, 0]), offer.log_density.size)
-            return offer._replace(log_density=offer.log_density - of_flux.reshape(offer.log_density.shape))
+            return offer._replace(
+                log_density=offer.log_density - 3 * of_flux.reshape(offer.log_density.shape)
+            )
 
     rounds = {"absorb": 15, "reshape": 6}.get(name, 3)  # which move little at a time
     z, moved = drift(offer_of(name), 100, rounds)

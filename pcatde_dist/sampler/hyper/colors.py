@@ -24,7 +24,6 @@ class Colors(Walker):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.period = 1 if problem.sources.band_weights is None else 2  # finding the rare ones is dear
         self._free_means = np.flatnonzero([problem.infers_in_bands(name)[1:] for name in _MEANS])
 
     def free(self) -> Bools:

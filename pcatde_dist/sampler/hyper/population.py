@@ -51,8 +51,7 @@ class Population(Update):
             passes = min(MOST_PASSES, max(MOST_STEPS // max(self._directions, 1), 1))
             uniforms = rng.random((passes, self._directions, 3))
             for walker, columns in zip(self.walkers, self._columns, strict=True):
-                is_steered = turn.cooling and walker is self._counts  # by the raised floor
-                if not is_steered and turn.number % walker.period == 0:
+                if not (turn.cooling and walker is self._counts):  # a raised floor would steer the slopes
                     walker.step(state, uniforms.take(columns, axis=1), rng)
         self._counts.draw_mean(state, rng)
 

@@ -33,7 +33,6 @@ class Walker(ABC):
     """Some entries of the state, which walk as one vector."""
 
     names: ClassVar[tuple[str, ...]]
-    period = 1  # sweeps from one step to the next
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.stated = problem, stated_values(problem)

@@ -18,8 +18,9 @@ from pcatde_dist.sampler.resolved.offer import Offer, Round
 
 CHILDREN = 12
 TILE_FWHMS = 5.0  # at the least. Most sides are near that, and a few hold the largest source
-UNPICKED = 2.0  # times the resolved floor: the brightness of the choice of no parent
-POINT_SHARE = 0.5
+UNPICKED = 1.0  # times the resolved floor: the brightness of the choice of no parent
+POINT_SHARE = 0.5  # of the children
+PLACE_SHARE = 0.7  # of the whole's spread, in that of a child's place
 SIZE_RATIO, LOG_SIZE_SD = 0.7, 0.5  # of a resolved child, over the whole
 
 
@@ -44,10 +45,8 @@ def offer(at: Round, present: Shaped) -> Offer | None:
     least = TILE_FWHMS * problem.fwhm
     tiles = Tiles(least * (1 + 2 * problem.resolved.sizes[-1] / least) ** rng.random() ** 2, rng.random(2))
     _, tile = np.unique(tiles.of(present), return_inverse=True)
-    as_parent, unpicked = (
-        brightness(present.flux) * present.is_resolved,
-        UNPICKED * problem.resolved.floor / at.eagerness,
-    )
+    as_parent = brightness(present.flux) * present.is_resolved
+    unpicked = UNPICKED * problem.resolved.floor / at.eagerness
     parent = _one_of_each(tile, as_parent, rng)
     in_tile = np.bincount(tile, as_parent).astype(float)
     chance = (in_tile / (in_tile + unpicked))[tile[parent]] * at.chance(*tiles.center(present.take(parent)))
@@ -110,24 +109,23 @@ def _put(sources: Shaped, where: np.ndarray, others: Shaped) -> None:
 def with_child(at: Round, source: Shaped, child: Shaped, sign: int) -> tuple[Shaped, Floats]:
     """The source with the child added or taken away, and ln of the Jacobian of that by the source."""
     flux, band = source.flux + sign * child.flux, at.problem.sources.leading_band
-    share = sign * child.flux[:, band] / flux[:, band]
     dx, dy = child.x - source.x, child.y - source.y
-    spread = (1 - share[:, None]) * (
-        ellipses.spread_of(source.shape) + share[:, None] * ellipses.of_offsets(dx, dy)
-    )
-    shape = ellipses.shape_of(spread + share[:, None] * ellipses.spread_of(child.shape))
-    with np.errstate(invalid="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore"):  # the child may be too large
+        share = sign * child.flux[:, band] / flux[:, band]
+        spread = ellipses.spread_of(source.shape) + share[:, None] * ellipses.of_offsets(dx, dy)
+        spread += share[:, None] * (ellipses.spread_of(child.shape) - spread)
+        shape = ellipses.shape_of(spread)
         log_jacobian = 5 * np.log(1 - share) + np.log(source.flux / flux).sum(1)
-    log_jacobian += ellipses.log_volume(source.shape) - ellipses.log_volume(shape)
-    return Shaped(source.x + share * dx, source.y + share * dy, flux, source.identity, shape), log_jacobian
+        log_jacobian += ellipses.log_volume(source.shape) - ellipses.log_volume(shape)
+        x, y = source.x + share * dx, source.y + share * dy
+    return Shaped(x, y, flux, source.identity, shape), log_jacobian
 
 
 def _reach(at: Round, whole: Shaped) -> tuple[Floats, Floats]:
     """The spread of a child's place, and the range of its ln brightness from the floor up."""
     prior = at.problem.sources
-    return 0.7 * ellipses.spread_of(whole.shape), np.log(prior.brightness(whole.flux) / prior.knots[0]).clip(
-        0.1
-    )
+    span = np.log(prior.brightness(whole.flux) / prior.knots[0])
+    return PLACE_SHARE * ellipses.spread_of(whole.shape), span.clip(0.1)
 
 
 def _draw_children(at: Round, whole: Shaped) -> Shaped:

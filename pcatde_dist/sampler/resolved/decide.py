@@ -16,9 +16,7 @@ from pcatde_dist.sampler import metropolis
 from pcatde_dist.sampler.residual import Residual
 from pcatde_dist.sampler.resolved.offer import Move, Offer, Round
 
-APART = (
-    1.2  # in summed FWHM after the beam: in the start, of two choices that are closer only the better stays
-)
+APART = 1.2  # widths after the beam. In the start, only the better of two closer choices stays
 
 
 class Options:
@@ -29,10 +27,8 @@ class Options:
         each = log_intensity(at.problem, at.state, offer.sources)
         self.log_weights = offer.log_density + self._summed(each)
         # An actor stays if this offer could not lead back to what it holds.
-        self.log_weights[np.isinf(self.log_weights[:, 0])] = [
-            0,
-            *[-np.inf] * (offer.log_density.shape[1] - 1),
-        ]
+        is_held = np.arange(offer.log_density.shape[1]) == 0
+        self.log_weights[np.isinf(self.log_weights[:, 0])] = np.where(is_held, 0, -np.inf)
         self._catalog = offer.sources.catalog
         self._is_possible = np.isfinite(self.log_weights.ravel()[offer.option])
         self._starts = np.searchsorted(offer.option, np.arange(offer.log_density.size + 1))

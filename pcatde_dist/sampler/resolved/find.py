@@ -10,12 +10,10 @@ from pcatde_dist.model.state import Shaped
 from pcatde_dist.render.fields.ellipses import ADDED_VARIANCE
 from pcatde_dist.sampler.resolved.offer import Offer, Round
 
-SIGMAS = 6.0
+SIGMAS = 5.0
 STRIDE = 7  # of the sites that give the scatter
-SMALLEST, RATIO = (
-    0.7,
-    1.5,
-)  # in FWHM, and from one filter to the next. A source is found if the second is best, or a later one
+# In FWHM, and from one filter to the next. What the smallest filter shows best is left to the points.
+SMALLEST, RATIO = 0.7, 1.5
 
 
 def offer(at: Round, present: Shaped) -> Offer | None:

@@ -12,7 +12,7 @@ from pcatde_dist.model.state import Shaped
 from pcatde_dist.sampler.resolved.offer import Offer, Round
 
 RADII = (0.5, 1.2)  # in FWHM of the brightest, after the beam
-BRIGHT = 8.0  # times the resolved floor: the faintest that gathers others
+BRIGHT = 4.0  # times the resolved floor: the faintest that gathers others
 LEAST_SHARE = 0.04  # of that one's brightness
 PENALTY = 8.0  # in the log likelihood, on each source past the second, or past the first if that is resolved
 

@@ -63,3 +63,10 @@ class Marginal:
         state["field"] = state["field"] + step
         residual.follow_fields(state)
         return float(band_factors(state).weight @ (before - residual.chi2()) - of_fields) / 2
+
+
+def marginals(residual: Residual, error_scale: float = 1.0) -> list[Marginal]:
+    """One for each level of the cloud."""
+    assert residual.field_maps
+    conditional = residual.conditional if error_scale == 1 else Conditional(residual.field_maps, error_scale)
+    return [Marginal(residual, conditional, level) for level in range(len(conditional.levels))]

@@ -1,18 +1,15 @@
 """The resolved sources' update: their hyperparameters, and a few rounds of their moves."""
 
 import math
-from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pcatde_dist.model.hyperpriors import RESOLVED_COUNT_SHAPE, RESOLVED_TAIL_SHAPE, SHARE_POWERS
-from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.source_prior import log_over_floor
 from pcatde_dist.model.state import Shaped, State
 from pcatde_dist.sampler import tuning
-from pcatde_dist.sampler.start import Cooling
 from pcatde_dist.sampler.update import Turn, Update
 from pcatde_dist.variables import Variable, Variables
 
@@ -29,13 +26,11 @@ TURNS = {
     6: ("reshape",),
     9: ("absorb", "reshape", "reshape"),
 }
-SEARCHES = MOVES[:2]  # which do cost, and so begin a turn only by the chance of the eagerness
-COMMON, LEAST_EAGERNESS = 10.0, 0.07  # it is 1 from that mean number, for each AT_ONCE or less
-IN_START = ("swell", "absorb", "gather", "reshape", "reshape")
-ACCEPTANCE = 0.6  # to which burn-in tunes how many take part in a round
-WEIGHT = 10  # of a round in that tuning, since rounds are few
-AT_ONCE = 2000  # square FWHM that take part at first
-MOST_SEARCHES, POLISHING = 4, 12
+SEARCHES = MOVES[:2]  # These always cost, so they begin a turn only by a chance, which is the eagerness
+AT_ONCE = 2000  # square FWHM that take part in a round, until burn-in tunes that
+COMMON, LEAST_EAGERNESS = 10.0, 0.07  # it is 1 where so much sky holds that many, and falls as their square
+ACCEPTANCE = 0.6  # of the rounds
+WEIGHT = 10  # of a round in the tuning, since rounds are few
 MOST_REPEATS = 3
 SPARSE_SHARE, SPARSEST = 0.2, 0.02  # some rounds have far fewer, so that no one place can spoil them all
 
@@ -64,7 +59,10 @@ class ResolvedSources(Update):
         return declared
 
     def first(self) -> State:
-        return {f"step.{name}": tuning.first_step(1.0, ACCEPTANCE) for name in MOVES if self.problem.resolved}
+        if not self.problem.resolved:
+            return {}
+        steps = {f"step.{name}": tuning.first_step(1.0, ACCEPTANCE) for name in MOVES}
+        return steps | {tuning.REMEMBERED: np.zeros((0, 5 + len(self.problem.bands)))}
 
     def record(self, state: State, workspace: "Workspace") -> dict[str, Any]:
         named = {name: state[name] for name in ("resolved_counts", "known_resolved_share")}
@@ -76,11 +74,12 @@ class ResolvedSources(Update):
     def step(self, state: State, workspace: "Workspace", rng: np.random.Generator, turn: Turn) -> None:
         if not self.problem.resolved:
             return
-        if turn.cooling:
-            if turn.major:
-                self._cool(state, workspace, rng, turn.cooling)
-            return
-        if turn.number not in TURNS:
+        from pcatde_dist.sampler.resolved.cooling import cool
+        from pcatde_dist.sampler.resolved.marginal import marginals
+
+        if turn.cooling and turn.major:
+            cool(self.problem, state, workspace, rng, turn.cooling)
+        if turn.cooling or turn.number not in TURNS:
             return
         if turn.number % 2 == 0:
             self.draw_hyperparameters(state, rng)
@@ -130,69 +129,10 @@ class ResolvedSources(Update):
         share = min(float(state[step]["size"]) ** 2 * self._first_share, 1)
         for _ in range(min(math.ceil(0.7 / share), MOST_REPEATS)):
             is_sparse = rng.random() < SPARSE_SHARE
-            at = Round(
-                self.problem,
-                state,
-                marginal,
-                share * SPARSEST ** (is_sparse * rng.random()),
-                self._eagerness(state),
-                rng,
-            )
-            outcome = play(at, _move(name), residual)
+            participation = share * SPARSEST ** (is_sparse * rng.random())
+            at = Round(self.problem, state, marginal, participation, self._eagerness(state), rng)
+            outcome = play(at, import_module(f"{__package__}.{name}").offer, residual)
             if isinstance(outcome, dict):
                 state |= outcome
             if not (is_sparse or outcome is True):
                 state[step] = tuning.counted(state[step], WEIGHT, WEIGHT * bool(outcome))
-
-    def _cool(self, state: State, workspace: "Workspace", rng: np.random.Generator, cooling: Cooling) -> None:
-        from pcatde_dist.sampler.resolved.decide import play
-        from pcatde_dist.sampler.resolved.offer import Round
-
-        residual = workspace.residual
-        levels = (
-            workspace.derived(marginals)
-            if cooling.error_scale == 1
-            else marginals(residual, cooling.error_scale)
-        )
-        for marginal in levels:
-            marginal.forget()
-        problem, of_points = _while_cooling(self.problem, cooling)
-
-        def played(name: str) -> bool:
-            """Whether anything changed."""
-            before = state["field"]
-            for marginal in levels:
-                outcome = play(
-                    Round(problem, state | of_points, marginal, 1.0, 1.0, rng), _move(name), residual, False
-                )
-                state.update(outcome if isinstance(outcome, dict) else {})
-            return state["field"] is not before
-
-        for _ in range(MOST_SEARCHES):
-            if not played("find"):
-                break
-            for _ in range(POLISHING):
-                played("reshape")
-        for name in IN_START:
-            played(name)
-
-
-def marginals(residual: "Residual", error_scale: float = 1.0) -> list["Marginal"]:
-    """One for each level of the cloud."""
-    from pcatde_dist.render.fields.conditional import Conditional
-    from pcatde_dist.sampler.resolved.marginal import Marginal
-
-    assert residual.field_maps
-    conditional = residual.conditional if error_scale == 1 else Conditional(residual.field_maps, error_scale)
-    return [Marginal(residual, conditional, level) for level in range(len(conditional.levels))]
-
-
-def _move(name: str) -> Any:
-    return import_module(f"{__package__}.{name}").offer
-
-
-def _while_cooling(problem: Problem, cooling: Cooling) -> tuple[Problem, State]:
-    """With the points' counts as their own moves have them then."""
-    sources = replace(problem.sources, min_flux=cooling.min_flux, breaks=(), confusion_flux=None)
-    counts = {"slope": np.full(1, 2.0), "mean_count": np.exp(cooling.log_density) * problem.domain.area}
-    return replace(problem, sources=sources), counts
