@@ -91,7 +91,7 @@ def draw_sources(problem, rng, settled=None):
     state = {
         "color_mean": rng.normal(prior.color_mean, hyper.LOG_RATIO_SD),
         "color_drift": rng.normal(0, hyper.DRIFT_SD * is_rare, 2),
-        "rare_share": is_rare * rng.beta(1, 1 + hyper.SHARE_POWERS["rare_share"]),
+        "rare_share": is_rare * rng.beta(*hyper.SHARE_BETAS["rare_share"]),
     }
     widths = np.sqrt(prior.color_covariance.diagonal()) * rng.lognormal(0, hyper.LOG_DEX_SD, 2)
     while abs(angle := rng.normal(0, hyper.PARTIAL_CORRELATION_SD)) > hyper.max_partial(problem):
@@ -129,7 +129,7 @@ def draw_sources(problem, rng, settled=None):
         )
         state["resolved_tail"] = rng.gamma(hyper.RESOLVED_TAIL_SHAPE, 1 / hyper.RESOLVED_TAIL_SHAPE)
         parts.append(draw_resolved(problem, state, covariance, rng))
-        share = state["known_resolved_share"] = rng.beta(1, 1 + hyper.SHARE_POWERS["known_resolved_share"])
+        share = state["known_resolved_share"] = rng.beta(*hyper.SHARE_BETAS["known_resolved_share"])
         shapes, floors = draw_shapes(
             problem,
             state,

@@ -19,7 +19,12 @@ def with_rare_colors(problem):
 
 def with_resolved(problem, counts=(0.5, 0.3)):
     domain = problem.domain.without_margin(problem.bands[0].usable)
-    prior = ResolvedPrior(domain, np.array([0.8, 2.0, 4.0]), np.array(counts), 1.2 * problem.sources.knots[0])
+    prior = ResolvedPrior(
+        domain,
+        sizes := np.array([0.8, 2.0, 4.0]),
+        np.array(counts),
+        (1 + sizes / 4) * problem.sources.knots[0],
+    )
     return replace(problem, resolved=prior)
 
 
@@ -54,9 +59,8 @@ def draw_shapes(problem, state, x, y, size_bins, rng):
         np.interp(log_size, edges, state["settled.cloud_error"] ** 0.5) ** 2
         * state["settled.envelope"][row, column]
     )
-    return shape, np.maximum(
-        problem.resolved.floor * np.sqrt(1 + (np.exp(log_size) / problem.fwhm) ** 2), CLOUD_SIGMAS * error
-    )
+    least = np.interp(log_size, edges, problem.resolved.floors**0.5) ** 2
+    return shape, np.maximum(least, CLOUD_SIGMAS * error)
 
 
 def draw_resolved(problem, state, covariance, rng):

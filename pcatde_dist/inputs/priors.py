@@ -12,6 +12,7 @@ from pcatde_dist.config.priors import ColorSettings, FourierSettings, SourceSett
 from pcatde_dist.errors import InputError
 from pcatde_dist.inputs import defaults
 from pcatde_dist.maps.loading import LoadedBand
+from pcatde_dist.model.beam import FWHM_PER_SIGMA
 from pcatde_dist.model.problem import FourierPrior, Problem, ResolvedPrior, SourcePrior
 
 FEW_BANDS = 5
@@ -64,7 +65,22 @@ def resolved_prior(problem: Problem) -> ResolvedPrior:
     octaves = max(round(np.log2(largest / smallest)), 1)
     sizes = np.geomspace(smallest, max(largest, 2 * smallest), octaves + 1)
     counts = RESOLVED_A_BEAM * domain.area / (problem.fwhm**2 + sizes[1:] * sizes[:-1])
-    return ResolvedPrior(domain, sizes, counts, RESOLVED_FLOOR * float(problem.sources.knots[0]))
+    return ResolvedPrior(
+        domain, sizes, counts, RESOLVED_FLOOR * problem.sources.knots[0] * _error_growth(problem, sizes)
+    )
+
+
+def _error_growth(problem: Problem, sizes: Floats) -> Floats:
+    """The flux error at each size over a point's, in white noise. A map-maker's filter hides wide sources."""
+    band, k = problem.bands[problem.sources.leading_band], np.geomspace(1e-4, 2, 400) / problem.fwhm
+    sigmas = np.hypot(problem.fwhm, np.append(0, sizes)) / FWHM_PER_SIGMA
+    seen = (
+        k
+        * band.transmission(k * band.reference_pixel, 0 * k)
+        * np.exp(-2 * (np.pi * np.outer(sigmas, k)) ** 2)
+    )
+    information = np.square(seen).sum(1) + 1e-100
+    return np.asarray(np.sqrt(information[0] / information[1:]))
 
 
 def fourier_prior(settings: FourierSettings, loaded: list[LoadedBand]) -> FourierPrior | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pcatde_dist.arrays import Floats
 from pcatde_dist.model.problem import Problem
-from pcatde_dist.model.state import KNOWN_RESOLVED_SHARE, RARE_SHARE, State, stated_values
+from pcatde_dist.model.state import State, stated_values
 
 # Standard deviations of normals, which are centred on the stated values unless it says otherwise.
 SLOPE_SD = 1.0  # of the slope at min_flux
@@ -26,8 +26,8 @@ MIN_LAST_SLOPE = 1.2  # of inferred counts, which keeps the number of bright sou
 MAX_PARTIAL_CORRELATION = 0.99  # no real colours lie on a line, and chains crawl where they nearly do
 ERROR_SHAPE = 2.0  # 1 / error_scale^2 has a gamma distribution of this shape, and mean 1
 RESOLVED_COUNT_SHAPE, RESOLVED_TAIL_SHAPE = 0.5, 4.0  # likewise, with the stated values for their means
-# Each share's density goes as 1 - share to a power, which gives it the stated mean.
-SHARE_POWERS = {"rare_share": 1 / RARE_SHARE - 2, "known_resolved_share": 1 / KNOWN_RESOLVED_SHARE - 2}
+# The shares have beta distributions. A wider one for the rare sources would let their number wander slowly.
+SHARE_BETAS = {"rare_share": (8.0, 792.0), "known_resolved_share": (1.0, 19.0)}
 
 
 class Normal(NamedTuple):
@@ -70,7 +70,8 @@ def log_hyperprior(problem: Problem, state: State) -> float:
     if is_too_correlated or state["slope"][-1] < min_last_slope(problem):
         return -np.inf
     value = sum(prior.log_density(state[name]) for name, prior in normal_hyperpriors(problem).items())
-    value += sum(power * math.log1p(-state[name]) for name, power in SHARE_POWERS.items())
+    for name, (some, others) in SHARE_BETAS.items():
+        value += (some - 1) * math.log(state[name] or 1) + (others - 1) * math.log1p(-state[name])
     if problem.resolved:
         value += _log_gamma(state["resolved_counts"] / problem.resolved.counts, RESOLVED_COUNT_SHAPE)
         value += _log_gamma(state["resolved_tail"], RESOLVED_TAIL_SHAPE)

@@ -99,7 +99,11 @@ class ResolvedPrior:
     domain: Domain
     sizes: Floats  # rising FWHM in reference pixels: the edges of the bins in which they are counted
     counts: Floats  # in each bin: the mean of the prior on their mean number
-    floor: float  # on the brightness, for the smallest of them
+    floors: Floats  # on the brightness, at each of those edges
+
+    @property
+    def floor(self) -> float:
+        return float(self.floors[0])
 
     @cached_property
     def log_sizes(self) -> Floats:

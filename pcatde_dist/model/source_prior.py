@@ -28,12 +28,16 @@ def log_intensity(problem: Problem, state: State, sources: Shaped) -> Floats:
 
 
 def resolved_floor(problem: Problem, state: State, x: Floats, y: Floats, log_size: Floats) -> Floats:
-    """On the brightness. It grows with the size as an error in white noise does, and with the cloud."""
+    """On the brightness. It is higher where the cloud is strong."""
     assert problem.resolved and problem.fields
-    settled, log_sizes = Settled.of(state), problem.resolved.log_sizes
-    of_cloud = np.interp(log_size, log_sizes, np.sqrt(settled.cloud_error)) ** 2
-    of_cloud *= CLOUD_SIGMAS * problem.fields.lattice.at_nearest_sites(settled.envelope, x, y)
-    return np.maximum(problem.resolved.floor * np.hypot(1, np.exp(log_size) / problem.fwhm), of_cloud)
+    settled, edges = Settled.of(state), problem.resolved.log_sizes
+    least, of_cloud = (
+        np.interp(log_size, edges, np.sqrt(each)) ** 2
+        for each in (problem.resolved.floors, settled.cloud_error)
+    )
+    return np.maximum(
+        least, CLOUD_SIGMAS * of_cloud * problem.fields.lattice.at_nearest_sites(settled.envelope, x, y)
+    )
 
 
 def log_over_floor(problem: Problem, state: State, resolved: Shaped) -> Floats:

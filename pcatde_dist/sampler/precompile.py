@@ -69,7 +69,7 @@ def call_every_kernel() -> None:
     sampler = Sampler(problem)
     sampler.advance(sampler.start(0, 0), 1)
     fields = FieldPrior(Lattice.covering(bands, 0), np.ones(2), faint=True)
-    resolved = ResolvedPrior(problem.domain, np.array([1.0, 2.0]), one, 1.0)
+    resolved = ResolvedPrior(problem.domain, np.array([1.0, 2.0]), one, np.ones(2))
     sampler = Sampler(replace(problem, fields=fields, resolved=resolved))
     wide = Shaped(200 * one, one, np.full((1, 2), 20.0), np.zeros(1, np.int32), np.array([[0.3, 0, 0]]))
     state = sampler.pilot(0, None)

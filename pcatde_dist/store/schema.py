@@ -243,6 +243,6 @@ PROBLEM = Record(
         domain=DOMAIN,
         sizes=Array("edge", "pixel", "FWHM at the edges of the bins in which resolved sources are counted"),
         counts=Array("size", "1", "Mean of the prior on their mean number in each bin"),
-        floor=PLAIN,
+        floors=Array("edge", "1", "Least brightness at each of those sizes, in the unit of the fluxes"),
     ),
 )

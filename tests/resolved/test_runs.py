@@ -73,6 +73,17 @@ def test_each_addition_has_its_switch(tmp_path):
         build_problem(load_settings(settings, ["model.ideal=true", "sources.resolved=true"]))
 
 
+def test_the_floor_grows_with_the_size_as_an_error_does_and_faster_through_a_filter(tmp_path):
+    Table({"k": [0, 0.3, 0.6], "transfer": [0, 0, 1]}).write(tmp_path / "filter.ecsv")
+    plain, filtered = (
+        build_problem(mock_of(tmp_path, **keys).settings).problem
+        for keys in ({}, {"transfer": tmp_path / "filter.ecsv"})
+    )
+    growth = np.hypot(1, plain.resolved.sizes / plain.fwhm)
+    assert plain.resolved.floors == pytest.approx(4 * plain.sources.min_flux * growth, rel=1e-3)
+    assert filtered.resolved.floors[-1] / filtered.resolved.floor > 10 * growth[-1]
+
+
 def test_the_floors_do_not_depend_on_the_order_of_the_bands(tmp_path):
     settings = mock_of(tmp_path).settings
     priors = [

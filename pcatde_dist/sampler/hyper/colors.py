@@ -8,7 +8,7 @@ import numpy as np
 from pcatde_dist.arrays import Bools, Floats
 from pcatde_dist.kernels.accelerate import kernel, subkernel
 from pcatde_dist.model import colors
-from pcatde_dist.model.hyperpriors import DRIFT_SD, LOG_RATIO_SD, SHARE_POWERS, max_partial
+from pcatde_dist.model.hyperpriors import DRIFT_SD, LOG_RATIO_SD, SHARE_BETAS, max_partial
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.source_prior import drift_shares, log_color_kinds
 from pcatde_dist.model.state import Shaped, State
@@ -48,8 +48,8 @@ class Colors(Walker):
             of_usual, of_rare = log_color_kinds(prior, state, flux, identity)
             is_usual = rng.logistic(size=len(flux)) < of_usual - of_rare
             flux, identity = flux[is_usual], identity[is_usual]
-            share = rng.beta(1 + np.count_nonzero(~is_usual), 1 + SHARE_POWERS["rare_share"] + len(flux))
-            state["rare_share"] = np.array(share)
+            kinds = np.count_nonzero(~is_usual), len(flux)
+            state["rare_share"] = np.array(rng.beta(*np.add(SHARE_BETAS["rare_share"], kinds)))
         usual = state | {"flux": flux, "identity": identity}
         if len(self.axes):
             self.walk(usual, uniforms)

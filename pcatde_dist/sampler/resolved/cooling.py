@@ -14,7 +14,6 @@ from pcatde_dist.sampler.start import Cooling
 from pcatde_dist.sampler.workspace import Workspace
 
 MOST_SEARCHES = 4
-POLISHING = 12  # rounds after each search that finds something
 
 
 def cool(
@@ -42,7 +41,5 @@ def cool(
     for _ in range(MOST_SEARCHES):
         if not changes(find.offer):
             break
-        for _ in range(POLISHING):
-            changes(reshape.offer)
-    for move in (swell, absorb, gather, reshape, reshape):
+    for move in (swell, absorb, gather, reshape):
         changes(move.offer)

@@ -49,8 +49,11 @@ class Curvature:
     def costs(self, sources: Catalog, starts: Ints, held: Ints, scales: Floats) -> Floats:
         """(actor, option): of going there from the one `held`. Each option's sources begin at `starts`."""
         on_sites, options = self._maps.on_sites(sources), (len(starts) - 1) // len(held)
-        edges = starts[::options]
-        typical = np.add.reduceat(on_sites, edges[:-1]) / np.diff(edges)[:, None]
+        actor = np.repeat(np.arange(len(held)), counts := np.diff(starts[::options]))
+        typical = (
+            np.transpose([np.bincount(actor, values, len(held)) for values in on_sites.T])
+            / counts.clip(1)[:, None]
+        )
         return _costs(
             on_sites, sources.flux, starts, held, self._local_weights(typical, scales), self._squares, self._k
         )
@@ -127,10 +130,9 @@ def _costs(
                 value += load_at(given, p * len(local) + at) * weights[actor, p]
             store_at(local, at, value)
         spectra[:] = 0
-        origin = sources[starts[actor * options]]
         for option in range(options):
             for n in range(starts[actor * options + option], starts[actor * options + option + 1]):
-                x, y, xx, xy, yy = sources[n]
+                (x, y, xx, xy, yy), origin = sources[n], sources[starts[actor * options]]
                 for at in range(0, modes, WIDTH):
                     kx, ky = load_at(ks, at), load_at(ks, modes + at)
                     size = exp((kx * (kx * xx + ky * (2 * xy)) + ky * ky * yy) * (-2 * math.pi**2))

@@ -9,7 +9,6 @@ import numpy as np
 
 from pcatde_dist.arrays import Floats, Ints
 from pcatde_dist.model.catalog import Catalog
-from pcatde_dist.model.response import band_factors
 from pcatde_dist.model.source_prior import log_intensity
 from pcatde_dist.model.state import Shaped, State
 from pcatde_dist.sampler import metropolis
@@ -29,17 +28,14 @@ class Options:
         # An actor stays if this offer could not lead back to what it holds.
         is_held = np.arange(offer.log_density.shape[1]) == 0
         self.log_weights[np.isinf(self.log_weights[:, 0])] = np.where(is_held, 0, -np.inf)
-        self._catalog = offer.sources.catalog
-        self._is_possible = np.isfinite(self.log_weights.ravel()[offer.option])
-        self._starts = np.searchsorted(offer.option, np.arange(offer.log_density.size + 1))
+        is_possible = np.isfinite(self.log_weights.ravel()[offer.option])
+        self._possible = offer.sources.take(is_possible).catalog, offer.option[is_possible]
 
     def log_chances(self, state: State, held: Ints) -> Floats:
         """(actor, option), from a state in which the actors hold those options."""
-        marginal, overlaps = self._marginal, np.zeros(len(self._catalog.x))
-        possible = self._catalog.take(self._is_possible)
-        overlaps[self._is_possible] = marginal.ellipses.overlaps(marginal.gradient(state), possible)
-        costs = marginal.curvature.costs(self._catalog, self._starts, held, band_factors(state).weight)
-        logs = self.log_weights + self._summed(overlaps) - costs
+        logs = self.log_weights + self._marginal.gains(
+            state, *self._possible, held, self.log_weights.shape[1]
+        )
         logs -= logs.max(1, keepdims=True)
         return np.asarray(logs - np.log(np.exp(logs).sum(1, keepdims=True)))
 

@@ -5,9 +5,9 @@ from scipy.ndimage import maximum_filter
 
 from pcatde_dist.model.beam import FWHM_PER_SIGMA
 from pcatde_dist.model.response import band_factors
-from pcatde_dist.model.source_prior import log_intensity
 from pcatde_dist.model.state import Shaped
 from pcatde_dist.render.fields.ellipses import ADDED_VARIANCE
+from pcatde_dist.sampler.resolved.fit import fitted, in_place_of_prior
 from pcatde_dist.sampler.resolved.offer import Offer, Round
 
 SIGMAS = 5.0
@@ -41,7 +41,9 @@ def offer(at: Round, present: Shaped) -> Offer | None:
     found = Shaped(
         x, y, np.outer(sums[peaks] / information[peaks], colors), np.zeros(len(x), np.int32), shape
     )
-    of_prior = log_intensity(problem, at.state, found)
-    if not len(kept := at.pick(found, 1.0 * ((size > 0) & np.isfinite(of_prior)))):
+    if not len(kept := at.pick(found, 1.0 * (size > 0))):
         return None
-    return Offer(found.take(kept), 2 * np.arange(len(kept)) + 1, np.outer(of_prior[kept], [1, 0]), kept[:0])
+    found, actors = fitted(at, found.take(kept), found.take(kept[:0]), kept[:0]), np.arange(len(kept))
+    return Offer(
+        found, 2 * actors + 1, in_place_of_prior(at, found, 2 * actors + 1, np.zeros(len(kept))), kept[:0]
+    )

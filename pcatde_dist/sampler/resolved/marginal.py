@@ -8,7 +8,7 @@ from collections import deque
 
 import numpy as np
 
-from pcatde_dist.arrays import Floats
+from pcatde_dist.arrays import Floats, Ints
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.response import band_factors
 from pcatde_dist.model.state import State
@@ -41,6 +41,15 @@ class Marginal:
         )
         self._gradients.append((state["field"], images))
         return images
+
+    def gains(self, state: State, sources: Catalog, option: Ints, held: Ints, options: int) -> Floats:
+        """(actor, option): roughly, in the log density of the maps and the fields, but for a constant an actor."""
+        size = len(held) * options
+        linear = np.bincount(option, self.ellipses.overlaps(self.gradient(state), sources), size)
+        costs = self.curvature.costs(
+            sources, np.searchsorted(option, np.arange(size + 1)), held, band_factors(state).weight
+        )
+        return np.asarray(linear.reshape(costs.shape) - costs)
 
     def forget(self) -> None:
         """For when anything but `add` has changed the state."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pcatde_dist.model.hyperpriors import RESOLVED_COUNT_SHAPE, RESOLVED_TAIL_SHAPE, SHARE_POWERS
+from pcatde_dist.model.hyperpriors import RESOLVED_COUNT_SHAPE, RESOLVED_TAIL_SHAPE, SHARE_BETAS
 from pcatde_dist.model.source_prior import log_over_floor
 from pcatde_dist.model.state import Shaped, State
 from pcatde_dist.sampler import tuning
@@ -113,9 +113,9 @@ class ResolvedSources(Update):
         rate = RESOLVED_TAIL_SHAPE + log_over_floor(problem, state, blind).sum()
         state["resolved_tail"] = np.array(rng.gamma(RESOLVED_TAIL_SHAPE + len(blind.x)) / rate)
         if problem.known:
-            points = SHARE_POWERS["known_resolved_share"] + np.count_nonzero(state["identity"])
+            kinds = np.count_nonzero(resolved.identity), np.count_nonzero(state["identity"])
             state["known_resolved_share"] = np.array(
-                rng.beta(1 + np.count_nonzero(resolved.identity), 1 + points)
+                rng.beta(*np.add(SHARE_BETAS["known_resolved_share"], kinds))
             )
 
     def play_rounds(
