@@ -22,21 +22,19 @@ EVEN = 0.5  # a smaller range in the log of the variance is not worth its cost
 MOST_STEP, MOST_POWER, WIDEST_RANGE = 2.0, 4.0, 300.0
 
 
-def first_envelope(problem: Problem) -> Floats:
+def first_envelope(problem: Problem, resolved: Floats | float) -> Floats:
+    """How much rougher than usual the first map is about each site, once that `resolved` light is taken off.
+
+    It is a median, which lone sources barely move.
+    """
     view = views_of(problem)[0]
-    return np.where(islands(problem), 1, _roughness(view))
-
-
-@kept_by_view
-def _roughness(view: LatticeView) -> Floats:
-    """How much rougher than usual the map is about each site, by a median, which lone sources barely move."""
-    fwhm, level = view.band.beam.fwhm / view.lattice.spacing, view.local_mean(view.band.image)
+    fwhm, level = view.band.beam.fwhm / view.lattice.spacing, view.local_mean(view.band.image - resolved)
     fine = np.abs(level - gaussian_filter(level, fwhm / 3, mode="wrap"))[view.nearest_with_data]
     step = max(int(fwhm / 1.5), 1)
     typical = median_filter(fine[::step, ::step], int(ROUGHNESS_FWHMS * fwhm / step) | 1, mode="wrap")
     rough = np.kron(typical, np.ones((step, step)))[: fine.shape[0], : fine.shape[1]]
     ratio = (rough / (np.median(rough[~view.blank]) or np.inf)).clip(1, WIDEST_RANGE)
-    return np.asarray(np.exp(gaussian_filter(np.log(ratio), fwhm / 2, mode="wrap")))
+    return np.where(islands(problem), 1, np.exp(gaussian_filter(np.log(ratio), fwhm / 2, mode="wrap")))
 
 
 @kept_by_view

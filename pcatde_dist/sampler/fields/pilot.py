@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pcatde_dist.arrays import Complexes
 from pcatde_dist.model import colors, counts, ellipses
 from pcatde_dist.model.fields.layers import Fields
 from pcatde_dist.model.fields.settled import Settled
@@ -19,7 +20,7 @@ from pcatde_dist.render.fields.conditional import Conditional
 from pcatde_dist.render.fields.maps import FieldMaps
 from pcatde_dist.render.fields.noise_maps import NoiseMaps
 from pcatde_dist.sampler import tuning
-from pcatde_dist.sampler.fields.moves import FieldMoves
+from pcatde_dist.sampler.fields.envelope import first_envelope
 from pcatde_dist.sampler.fields.refit import refit
 from pcatde_dist.sampler.fields.rounds import CLEAR_ROUNDS, FREE_ROUNDS, ROUNDS
 from pcatde_dist.sampler.fields.strengths import faint_colors, first_settled, with_cloud_error
@@ -73,8 +74,23 @@ def _find_clear_sources(sampler: "Sampler", state: State, done: int, rng: np.ran
     clear: list[Cooling] = [schedule[min(early, len(schedule) - 1)]._replace(error_scale=1)] * CLEAR_SWEEPS
     if done == 0:
         sampler.cool(state, schedule[:early] + 3 * clear, rng)
+        _guess_envelope(sampler, state)
     _refit(sampler, state, 1, None, rng)
     sampler.cool(state, clear + (schedule[early:] if done + 1 == CLEAR_ROUNDS else []), rng)
+
+
+def _guess_envelope(sampler: "Sampler", state: State) -> None:
+    """It is level until the bright resolved sources are found, or the cloud would take their light."""
+    if not Settled.of(state).cloud.any():
+        return
+    sampler.workspace.rebuild(state)
+    residual, light = sampler.workspace.residual, np.zeros(1)
+    if residual.ellipses:
+        light = residual.ellipses.maps.on_pixels(residual.ellipses.in_bands(Shaped.resolved(state).catalog))[
+            0
+        ]
+    settled = Settled.of(state)._replace(envelope=first_envelope(sampler.problem, light))
+    _adopt(sampler, state, settled, residual.with_fields(state).sketch)
 
 
 def _refit(
@@ -83,15 +99,19 @@ def _refit(
     workspace = sampler.workspace
     workspace.rebuild(state)
     given = workspace.residual.with_fields(state)
-    settled = refit(workspace.derived(FieldMoves).conditional, given, gain, faint, rng)
+    settled = refit(workspace.residual.conditional, given, gain, faint, rng)
     root = colors.covariance_root(state["color_log_width"], state["color_partial"])
     change = faint_colors(sampler.problem.sources, state["color_mean"], root @ root.T) - settled.faint_colors
-    settled = settled._replace(faint_colors=settled.faint_colors + gain * change)
+    _adopt(sampler, state, settled._replace(faint_colors=settled.faint_colors + gain * change), given.sketch)
+
+
+def _adopt(sampler: "Sampler", state: State, settled: Settled, sketch: Complexes) -> None:
+    """With fields that give the bands about those spectra."""
     state |= sampler.with_settled(with_cloud_error(sampler.problem, settled))
     if sampler.problem.resolved:
         state |= _above_the_cloud(sampler.problem, state).as_state()
-    workspace.rebuild(state)
-    state["field"] = workspace.derived(FieldMoves).conditional.following(given.sketch)
+    sampler.workspace.rebuild(state)
+    state["field"] = sampler.workspace.residual.conditional.following(sketch)
 
 
 def _above_the_cloud(problem: Problem, state: State) -> Shaped:

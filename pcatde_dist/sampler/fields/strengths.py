@@ -10,7 +10,6 @@ from pcatde_dist.model.fields.layers import Fields
 from pcatde_dist.model.fields.settled import Settled
 from pcatde_dist.model.fields.views import views_of
 from pcatde_dist.model.problem import Problem, SourcePrior
-from pcatde_dist.sampler.fields.envelope import first_envelope
 from pcatde_dist.sampler.fields.parts import Key
 
 OPTIONAL = ("noise", "rough", "tint")  # zero, unless the data ask for them
@@ -50,7 +49,7 @@ def first_settled(problem: Problem) -> Settled:
         cloud=cloud * has_cloud,
         cloud_colors=np.ones(bands) if prior.cloud_colors is None else np.array(prior.cloud_colors),
         tint=np.array(0.0),
-        envelope=first_envelope(problem) if has_cloud else np.ones(prior.lattice.shape),
+        envelope=np.ones(prior.lattice.shape),
         cloud_error=np.zeros(0),
     )
     return with_cloud_error(problem, settled)
