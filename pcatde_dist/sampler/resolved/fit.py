@@ -14,7 +14,7 @@ LONGEST = 0.4  # in the shape or in ln flux; and in a place, of the width after 
 
 
 def fitted(at: Round, guesses: Shaped, replaced: Shaped, by: Ints) -> Shaped:
-    """By Gauss and Newton, with slopes from finite differences. `by` names the guess for each that is replaced."""
+    """By Gauss and Newton, with finite differences. `by` names the guess for each one that is replaced."""
     vectors, widths = guesses.vectors(), Widths(at)
     (count, size), options = vectors.shape, 1 + 2 * vectors.shape[1]
     option = np.append(by * options, np.arange(count * options).reshape(count, -1)[:, 1:])

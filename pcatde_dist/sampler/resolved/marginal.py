@@ -43,7 +43,7 @@ class Marginal:
         return images
 
     def gains(self, state: State, sources: Catalog, option: Ints, held: Ints, options: int) -> Floats:
-        """(actor, option): roughly, in the log density of the maps and the fields, but for a constant an actor."""
+        """(actor, option): roughly, in the maps' and the fields' log density, but for a constant an actor."""
         size = len(held) * options
         linear = np.bincount(option, self.ellipses.overlaps(self.gradient(state), sources), size)
         costs = self.curvature.costs(
