@@ -26,6 +26,13 @@ def test_a_move_keeps_a_small_distribution(move, bands, data):
     assert worst(deviations(Probe(problem, move, wrong), expected, draws)) > LIMIT
 
 
+@pytest.mark.parametrize("bands", [1, 3])
+def test_all_moves_together_give_the_integrated_posterior(bands):
+    problem, expected = small_case(bands, True)
+    scores = deviations(Sampler(problem), expected, 5000)
+    assert worst(scores) < LIMIT, scores
+
+
 def test_the_octaves_give_the_integrated_posterior_with_sources(monkeypatch):
     monkeypatch.setattr(chain, "SWEEPS_A_DRAW", 4)
     monkeypatch.setattr(diffuse, "DENSE_ORDER", 1)

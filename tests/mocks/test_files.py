@@ -118,4 +118,4 @@ def test_a_failure_leaves_no_part_of_a_mock(tmp_path, monkeypatch):
 
 def test_the_manuals_examples_are_valid():
     examples = re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / "mocks.md").read_text(), re.DOTALL)
-    assert [bool(load_settings(tomllib.loads(text)).mock) for text in examples] == [True, True]
+    assert [bool(load_settings(tomllib.loads(text)).mock) for text in examples] == [True] * 3

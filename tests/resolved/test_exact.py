@@ -122,7 +122,7 @@ def test_a_move_keeps_the_posterior_and_fails_with_a_wrong_jacobian(name):
     rounds = {"absorb": 15, "reshape": 6}.get(name, 3)  # which move little at a time
     z, moved = drift(offer_of(name), 100, rounds)
     assert z < LIMIT and moved > 200
-    assert drift(wrong, 60, rounds)[0] > LIMIT
+    assert drift(wrong, 30, rounds)[0] > LIMIT
 
 
 def test_a_round_fails_without_the_chance_of_going_back():

@@ -33,13 +33,6 @@ def test_a_move_keeps_the_posterior_of_known_sources(move):
     assert worst(deviations(wrong, expected, 400)) > LIMIT
 
 
-@pytest.mark.parametrize("bands", [1, 3])
-def test_all_moves_together_give_the_integrated_posterior(bands):
-    problem, expected = small_case(bands, True)
-    scores = deviations(Sampler(problem), expected, 5000)
-    assert worst(scores) < LIMIT, scores
-
-
 def test_a_gibbs_draw_of_the_wrong_width_is_noticed(monkeypatch):
     (problem, expected), step = small_case(3, True), LinearBlock.step
 

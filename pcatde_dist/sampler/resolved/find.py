@@ -28,9 +28,10 @@ def offer(at: Round, present: Shaped) -> Offer | None:
     exponent = -2 * np.pi**2 * np.square(lattice.frequencies()).sum(0).ravel()
     sums = maps.images(gradient * np.exp(np.outer(variances + ADDED_VARIANCE, exponent), dtype=np.float32))
     information = marginal.curvature.everywhere(colors, variances, band_factors(at.state).weight) + 1e-30
-    sigmas = sums / np.sqrt(information)
+    seen = maps.fields.views[0].seen
+    sigmas = seen * sums / np.sqrt(information)
     # Sources that have yet to be found add to the noise.
-    scatter = np.percentile(sigmas[:, maps.fields.views[0].seen][:, ::STRIDE], [16, 84], 1)
+    scatter = np.percentile(sigmas[:, seen][:, ::STRIDE], [16, 84], 1)
     sigmas /= np.maximum(np.diff(scatter, axis=0).reshape(-1, 1, 1) / 2, 1)
     if sigmas[1:].max() < SIGMAS:
         return None
@@ -41,7 +42,7 @@ def offer(at: Round, present: Shaped) -> Offer | None:
     found = Shaped(
         x, y, np.outer(sums[peaks] / information[peaks], colors), np.zeros(len(x), np.int32), shape
     )
-    if not len(kept := at.pick(found, 1.0 * (size > 0))):
+    if not len(kept := at.pick(found, 1.0 * (size > 0) * problem.resolved.domain.contains(x, y))):
         return None
     found, actors = fitted(at, found.take(kept), found.take(kept[:0]), kept[:0]), np.arange(len(kept))
     return Offer(
