@@ -36,7 +36,8 @@ def ngc5584(data: Path, fit: Callable) -> bool:
 
 
 def m74(data: Path, fit: Callable) -> bool:
-    rows = _rows_near(fit({"bands": [{"image": data / "maps/m74.fits"}]}), M74, M74_ARCMIN)
+    config = {"bands": [{"image": data / "maps/m74.fits"}], "region": {"center": M74, "size": "20 arcmin"}}
+    rows = _rows_near(fit(config), M74, M74_ARCMIN)
     galaxy, others = rows[0], rows[1:]
     return bool(
         galaxy["major"] > 120 and (others["parent"][others["prevalence"] > 0.9] == galaxy["rank"]).all()
