@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcatde_dist.model.colors import DRIFT_POWER, RARE_SD
+from pcatde_dist.model.colors import DRIFT_POWER, FAINT_RARITY, RARE_SD
 from pcatde_dist.model.problem import ResolvedPrior
 from pcatde_dist.model.source_prior import CLOUD_SIGMAS, ELLIPTICITY_SD
 from pcatde_dist.model.state import Shaped
@@ -31,14 +31,15 @@ def with_resolved(problem, counts=(0.5, 0.3)):
 def draw_fluxes(prior, state, covariance, level, rng, is_known=False):
     """`level` is the brightness or, for known sources, the reference flux."""
     count, bands = len(level), len(covariance) + 1
-    drift = np.outer(1 - (level / prior.knots[0]).clip(1) ** -DRIFT_POWER, state["color_drift"])
+    drift = 1 - (level[:, None] / prior.knots[0]).clip(1) ** -DRIFT_POWER
     colors = (
         state["color_mean"]
-        + drift
+        + drift * state["color_drift"]
         + rng.standard_normal((count, bands - 1)) @ np.linalg.cholesky(covariance).T
     )
     rare = np.append(0, prior.color_mean) + rng.normal(0, RARE_SD, (count, bands))
-    flux = np.exp(np.where(rng.random((count, 1)) < state["rare_share"], rare, np.insert(colors, 0, 0, 1)))
+    share = state["rare_share"] * np.interp(drift**3, (0, 1), (FAINT_RARITY, 1))
+    flux = np.exp(np.where(rng.random((count, 1)) < share, rare, np.insert(colors, 0, 0, 1)))
     weights = np.eye(bands)[0] if is_known or prior.band_weights is None else prior.band_weights
     return flux * (level / (flux * weights).max(1))[:, None]
 
@@ -60,7 +61,7 @@ def draw_shapes(problem, state, x, y, size_bins, rng):
         * state["settled.envelope"][row, column]
     )
     least = np.interp(log_size, edges, problem.resolved.floors**0.5) ** 2
-    return shape, np.maximum(least, CLOUD_SIGMAS * error)
+    return shape, np.maximum(least, CLOUD_SIGMAS * error) / problem.resolved.seen(x, y, log_size)
 
 
 def draw_resolved(problem, state, covariance, rng):

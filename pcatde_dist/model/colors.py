@@ -13,6 +13,7 @@ from pcatde_dist.arrays import Floats
 
 RARE_SD = 1.5  # of each band's ln flux
 DRIFT_POWER = 0.5
+FAINT_RARITY = 0.02  # the share of rare sources at the floor, over that among the brightest
 
 
 def covariance_root(log_width: Floats, partial: Floats) -> Floats:
@@ -50,6 +51,15 @@ def of_fluxes(flux: Floats) -> Floats:
 def drifted(over_floor: Floats) -> Floats:
     """The share of the drift at that many times the floor. It levels off, since bright sources are few."""
     return np.asarray(1 - np.maximum(over_floor, 1) ** -DRIFT_POWER)
+
+
+def rarity(drift: Floats) -> Floats:
+    """The share of rare sources where the drift has that share, over theirs among the brightest.
+
+    With one share for all, the many faint sources would hold it low, and a few red galaxies would rather
+    widen the usual colours.
+    """
+    return np.asarray(FAINT_RARITY + (1 - FAINT_RARITY) * drift**3)
 
 
 def log_usual(offsets: Floats, root: Floats) -> Floats:

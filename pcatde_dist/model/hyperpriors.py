@@ -26,8 +26,7 @@ MIN_LAST_SLOPE = 1.2  # of inferred counts, which keeps the number of bright sou
 MAX_PARTIAL_CORRELATION = 0.99  # no real colours lie on a line, and chains crawl where they nearly do
 ERROR_SHAPE = 2.0  # 1 / error_scale^2 has a gamma distribution of this shape, and mean 1
 RESOLVED_COUNT_SHAPE, RESOLVED_TAIL_SHAPE = 0.5, 4.0  # likewise, with the stated values for their means
-# The shares have beta distributions. A wider one for the rare sources would let their number wander slowly.
-SHARE_BETAS = {"rare_share": (8.0, 792.0), "known_resolved_share": (1.0, 19.0)}
+SHARE_BETAS = {"rare_share": (1.0, 9.0), "known_resolved_share": (1.0, 19.0)}  # beta distributions
 
 
 class Normal(NamedTuple):

@@ -8,8 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from pcatde_dist.arrays import Bools, Floats
+from pcatde_dist.arrays import Bools, Floats, Ints
 from pcatde_dist.model.band import Band
+from pcatde_dist.model.beam import FWHM_PER_SIGMA
 from pcatde_dist.model.lattice import Lattice
 
 
@@ -40,10 +41,15 @@ class Domain:
         return int(np.count_nonzero(self.mask))
 
     def contains(self, x: Floats, y: Floats) -> Bools:
-        row, column = (np.floor(np.asarray(v) + 0.5).astype(int) + self.border for v in (y, x))
+        row, column = self.pixel(x, y)
         rows, columns = self.mask.shape
         on_grid = (row >= 0) & (row < rows) & (column >= 0) & (column < columns)
         return np.asarray(on_grid & self.mask[row.clip(0, rows - 1), column.clip(0, columns - 1)])
+
+    def pixel(self, x: Floats, y: Floats) -> tuple[Ints, Ints]:
+        """The row and column of the mask, which may be past its edge."""
+        row, column = (np.floor(np.asarray(v) + 0.5).astype(int) + self.border for v in (y, x))
+        return row, column
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +114,24 @@ class ResolvedPrior:
     @cached_property
     def log_sizes(self) -> Floats:
         return np.log(self.sizes)
+
+    def size_bin(self, log_size: Floats) -> Ints:
+        return np.searchsorted(self.log_sizes[1:-1], log_size)
+
+    def seen(self, x: Floats, y: Floats, log_size: Floats) -> Floats:
+        """About what share of a source's light falls in the domain."""
+        pixel = np.ravel_multi_index(self.domain.pixel(x, y), self.domain.mask.shape, mode="clip")
+        return np.asarray(self._seen[self.size_bin(log_size), pixel])
+
+    @cached_property
+    def _seen(self) -> Floats:
+        from scipy.ndimage import gaussian_filter
+
+        mask, sizes = self.domain.mask, np.sqrt(self.sizes[1:] * self.sizes[:-1])
+        shares = [
+            gaussian_filter(mask.astype("f4"), size / FWHM_PER_SIGMA, mode="constant") for size in sizes
+        ]
+        return np.where(mask, shares, 1).reshape(len(sizes), -1)
 
 
 @dataclass(frozen=True, eq=False)

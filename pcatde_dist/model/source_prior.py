@@ -28,16 +28,15 @@ def log_intensity(problem: Problem, state: State, sources: Shaped) -> Floats:
 
 
 def resolved_floor(problem: Problem, state: State, x: Floats, y: Floats, log_size: Floats) -> Floats:
-    """On the brightness. It is higher where the cloud is strong."""
+    """On the brightness. It is higher where the cloud is strong, and where the source runs off the map."""
     assert problem.resolved and problem.fields
     settled, edges = Settled.of(state), problem.resolved.log_sizes
     least, of_cloud = (
         np.interp(log_size, edges, np.sqrt(each)) ** 2
         for each in (problem.resolved.floors, settled.cloud_error)
     )
-    return np.maximum(
-        least, CLOUD_SIGMAS * of_cloud * problem.fields.lattice.at_nearest_sites(settled.envelope, x, y)
-    )
+    of_cloud *= CLOUD_SIGMAS * problem.fields.lattice.at_nearest_sites(settled.envelope, x, y)
+    return np.asarray(np.maximum(least, of_cloud) / problem.resolved.seen(x, y, log_size))
 
 
 def log_over_floor(problem: Problem, state: State, resolved: Shaped) -> Floats:
@@ -66,7 +65,7 @@ def _log_resolved(problem: Problem, state: State, resolved: Shaped) -> Floats:
     assert problem.resolved
     domain, edges, tail = problem.resolved.domain, problem.resolved.log_sizes, state["resolved_tail"]
     log_size, excess = resolved.shape[:, 0], log_over_floor(problem, state, resolved)
-    size_bin, usual = np.searchsorted(edges[1:-1], log_size), problem.resolved.counts
+    size_bin, usual = problem.resolved.size_bin(log_size), problem.resolved.counts
     blind = np.log(state["resolved_counts"][size_bin] * tail / domain.area) - tail * excess
     known = np.log(state["known_resolved_share"] * usual[size_bin] / usual.sum())
     value = np.where(resolved.identity > 0, known, blind) - np.log(np.diff(edges)[size_bin])
@@ -92,19 +91,23 @@ def drift_shares(prior: SourcePrior, flux: Floats, identity: Ints) -> Floats:
 
 def log_color_kinds(prior: SourcePrior, state: State, flux: Floats, identity: Ints) -> tuple[Floats, Floats]:
     """The density of each source's colours and of its being usual, and the same for its being rare."""
-    given, share = colors.of_fluxes(flux), float(state["rare_share"])
-    mean = state["color_mean"] + drift_shares(prior, flux, identity)[:, None] * state["color_drift"]
+    given, drift = colors.of_fluxes(flux), drift_shares(prior, flux, identity)
+    mean = state["color_mean"] + drift[:, None] * state["color_drift"]
+    share = state["rare_share"] * colors.rarity(drift)
     root = colors.covariance_root(state["color_log_width"], state["color_partial"])
     usual = np.log1p(-share) + colors.log_usual(given - mean, root)
-    return usual, (np.log(share) if share else -np.inf) + colors.log_rare(given - prior.color_mean)
+    return usual, (np.log(share) if state["rare_share"] else -np.inf) + colors.log_rare(
+        given - prior.color_mean
+    )
 
 
 def draw_fluxes(prior: SourcePrior, state: State, brightness: Floats, rng: np.random.Generator) -> Floats:
     """Of blind sources that are so bright, with colours from their prior."""
     normals = rng.standard_normal((len(brightness), len(prior.color_mean) + 1))
-    usual = state["color_mean"] + colors.drifted(brightness / prior.knots[0])[:, None] * state["color_drift"]
+    drift = colors.drifted(brightness / prior.knots[0])[:, None]
+    usual = state["color_mean"] + drift * state["color_drift"]
     usual += normals[:, 1:] @ colors.covariance_root(state["color_log_width"], state["color_partial"]).T
     rare = prior.color_mean + colors.RARE_SD * (normals[:, 1:] - normals[:, :1])
-    is_rare = rng.random((len(brightness), 1)) < state["rare_share"]
+    is_rare = rng.random((len(brightness), 1)) < state["rare_share"] * colors.rarity(drift)
     flux = np.exp(np.column_stack([0 * brightness, np.where(is_rare, rare, usual)]))
     return np.asarray(flux * (brightness / prior.brightness(flux))[:, None])

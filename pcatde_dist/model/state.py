@@ -24,7 +24,7 @@ from pcatde_dist.model.problem import Problem
 State = dict[str, NDArray[Any]]
 RESOLVED = "resolved."
 # The means of their priors.
-RARE_SHARE = 0.01  # of the sources
+RARE_SHARE = 0.1  # of the brightest sources
 KNOWN_RESOLVED_SHARE = 0.05
 
 

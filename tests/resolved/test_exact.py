@@ -33,7 +33,7 @@ ROUNDING = 0.05  # in a log posterior, from the beams' tables and single precisi
 LIMIT = 4.2  # standard errors
 POPULATION = {
     "color_drift": np.array([-0.4, -0.7]),
-    "rare_share": np.array(0.15),
+    "rare_share": np.array(0.95),
     "resolved_tail": np.array(1.3),
 }
 

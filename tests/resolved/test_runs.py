@@ -15,8 +15,10 @@ from pcatde_dist.mocks.catalogs import catalog_table
 from pcatde_dist.mocks.injection import Injector
 from pcatde_dist.mocks.simulate import make_mock
 from pcatde_dist.model.ellipses import axes_of
+from pcatde_dist.model.source_prior import resolved_floor
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.fields.islands import islands
+from pcatde_dist.sampler.fields.strengths import first_settled
 from tests.ensemble.toy import work
 
 # A galaxy, a source that only the last band sees, and an ordinary point.
@@ -82,6 +84,13 @@ def test_the_floor_grows_with_the_size_as_an_error_does_and_faster_through_a_fil
     growth = np.hypot(1, plain.resolved.sizes / plain.fwhm)
     assert plain.resolved.floors == pytest.approx(4 * plain.sources.min_flux * growth, rel=1e-3)
     assert filtered.resolved.floors[-1] / filtered.resolved.floor > 10 * growth[-1]
+
+
+def test_the_floor_rises_where_a_wide_source_runs_off_the_map(tmp_path):
+    problem = build_problem(mock_of(tmp_path).settings).problem
+    x, y = np.array([[20, 0, 0], [20, 20, 39]], float)
+    floors = resolved_floor(problem, first_settled(problem).as_state(), x, y, np.log([10.0] * 3))
+    assert floors / floors[0] == pytest.approx([1, 2, 4], rel=0.2)
 
 
 def test_the_floors_do_not_depend_on_the_order_of_the_bands(tmp_path):

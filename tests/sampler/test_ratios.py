@@ -53,7 +53,7 @@ def source_ratios(move, is_rare, count=40):
     (problem, _, state), rng, found = fresh(), np.random.default_rng(1), []
     if is_rare:
         problem = with_rare_colors(problem)
-        state |= {"color_drift": np.array([-0.4, 0.7]), "rare_share": np.array(0.2)}
+        state |= {"color_drift": np.array([-0.4, 0.7]), "rare_share": np.array(0.8)}
     probe = Probe(problem, move, beside=())
     state["proposal_density"][:] = 1e-6
     probe.workspace.rebuild(state)

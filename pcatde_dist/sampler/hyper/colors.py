@@ -48,7 +48,10 @@ class Colors(Walker):
             of_usual, of_rare = log_color_kinds(prior, state, flux, identity)
             is_usual = rng.logistic(size=len(flux)) < of_usual - of_rare
             flux, identity = flux[is_usual], identity[is_usual]
-            kinds = np.count_nonzero(~is_usual), len(flux)
+            # Only a share of the sources, their rarity, could have been rare. This draws which usual ones.
+            rarity, share = colors.rarity(drift_shares(prior, flux, identity)), state["rare_share"]
+            could_be = rng.random(len(flux)) < rarity * (1 - share) / (1 - rarity * share)
+            kinds = np.count_nonzero(~is_usual), np.count_nonzero(could_be)
             state["rare_share"] = np.array(rng.beta(*np.add(SHARE_BETAS["rare_share"], kinds)))
         usual = state | {"flux": flux, "identity": identity}
         if len(self.axes):
@@ -98,7 +101,9 @@ class Colors(Walker):
         }
         declared = {name: variable for name, variable in possible.items() if name in self.problem.inferred}
         if self.problem.sources.band_weights is not None:
-            declared["rare_share"] = Variable("hyperparameter", "1", "Share of the sources with rare colours")
+            declared["rare_share"] = Variable(
+                "hyperparameter", "1", "Share of the brightest sources with rare colours"
+            )
         return declared
 
     def record(self, state: State) -> dict[str, Any]:

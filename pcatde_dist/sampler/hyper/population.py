@@ -27,6 +27,8 @@ class Population(Update):
         self._counts = Counts(problem)
         # With many bands, a birth whose colours scatter widely never fits them all.
         self._starts_narrow = problem.sources.tapers_correlations
+        # The sources that a start finds first may be mostly rare ones, which would widen the usual colours.
+        self._waits = self._starts_narrow or problem.sources.band_weights is not None
         parts = (self._counts, Colors(problem), KnownFluxes(problem))
         self.walkers = [walker for walker in parts if walker.moves()]
         # A pass takes its random numbers for every part's axes, and then for their joint directions.
@@ -47,7 +49,7 @@ class Population(Update):
         return first
 
     def step(self, state: State, workspace: "Workspace", rng: np.random.Generator, turn: Turn) -> None:
-        if self.walkers and not (self._starts_narrow and turn.cooling and turn.cooling.step_scale > 1):
+        if self.walkers and not (self._waits and turn.cooling and turn.cooling.step_scale > 1):
             passes = min(MOST_PASSES, max(MOST_STEPS // max(self._directions, 1), 1))
             uniforms = rng.random((passes, self._directions, 3))
             for walker, columns in zip(self.walkers, self._columns, strict=True):

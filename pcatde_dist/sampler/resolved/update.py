@@ -104,9 +104,7 @@ class ResolvedSources(Update):
         problem, resolved = self.problem, Shaped.resolved(state)
         assert problem.resolved
         blind, usual = resolved.take(resolved.identity == 0), problem.resolved.counts
-        counts = np.bincount(
-            np.searchsorted(problem.resolved.log_sizes[1:-1], blind.shape[:, 0]), minlength=len(usual)
-        )
+        counts = np.bincount(problem.resolved.size_bin(blind.shape[:, 0]), minlength=len(usual))
         state["resolved_counts"] = rng.gamma(RESOLVED_COUNT_SHAPE + counts) / (
             RESOLVED_COUNT_SHAPE / usual + 1
         )

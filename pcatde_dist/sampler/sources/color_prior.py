@@ -9,7 +9,7 @@ from pcatde_dist.kernels.accelerate import inline
 from pcatde_dist.kernels.lane_math import exp, load, log, maximum, store
 from pcatde_dist.kernels.lanes import Lanes, spread
 from pcatde_dist.model import colors
-from pcatde_dist.model.colors import DRIFT_POWER, RARE_SD
+from pcatde_dist.model.colors import DRIFT_POWER, FAINT_RARITY, RARE_SD
 from pcatde_dist.model.state import State
 from pcatde_dist.sampler.sources.batch import Batch
 
@@ -35,6 +35,11 @@ def drifted(batch: Batch, log_brightness: Lanes) -> Lanes:
     if not batch.prior.drifts:
         return spread(0.0)
     return 1 - exp(maximum(log_brightness - batch.prior.log_floor, 0.0) * -DRIFT_POWER)
+
+
+@inline
+def rarity(drift: Lanes) -> Lanes:
+    return FAINT_RARITY + (1 - FAINT_RARITY) * drift * drift * drift
 
 
 @inline
@@ -72,5 +77,5 @@ def log_mixture(
         offset = load(batch.tiles.color_offsets, b) + usual_mean(gaussian, b, drift) - rare.mean[b]
         sums, squares = sums + offset, squares + offset * offset
     unusual = rare.log_norm - (squares - sums * sums * (1 / batch.prior.bands)) * (0.5 / RARE_SD**2)
-    greater = maximum(usual, unusual)
-    return greater + log((1 - rare_share) * exp(usual - greater) + rare_share * exp(unusual - greater))
+    greater, share = maximum(usual, unusual), rare_share * rarity(drift)
+    return greater + log((1 - share) * exp(usual - greater) + share * exp(unusual - greater))

@@ -26,7 +26,7 @@ PRIOR = np.dtype(
     [
         ("bands", "i8"),
         ("has_known", "?"),
-        ("drifts", "?"),
+        ("drifts", "?"),  # whether the colours' prior changes with the brightness
         ("weighted_bands", "i8"),  # those that may give the brightness
         ("band_weight", "f4", MAX_BANDS),
         ("usual_brightness", "f4"),  # over the reference flux, roughly
@@ -55,7 +55,8 @@ class PriorTables:
         record["bands"], record["has_known"] = len(problem.bands), known is not None
         record["knots"], record["min_flux"] = len(knots), knots[0]
         record["log_knot"][: len(knots)] = problem.sources.log_knots
-        record["drifts"], record["log_floor"] = "color_drift" in problem.inferred, np.log(knots[0])
+        record["drifts"] = "color_drift" in problem.inferred or problem.sources.band_weights is not None
+        record["log_floor"] = np.log(knots[0])
         weights = np.ones(1) if problem.sources.band_weights is None else problem.sources.band_weights
         record["weighted_bands"], record["band_weight"][: len(weights)] = len(weights), weights
         record["usual_brightness"] = problem.sources.brightness(np.exp([0, *problem.sources.color_mean]))

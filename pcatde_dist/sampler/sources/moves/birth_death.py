@@ -23,7 +23,7 @@ from pcatde_dist.sampler.sources.prior import brightness, usual_floor
 from pcatde_dist.sampler.sources.scales import effective_noise
 
 TAIL = 1.5  # half of the newborn fluxes follow N(> S) ~ S^-TAIL
-RARE_BIRTHS = 0.1
+RARE_BIRTHS = 0.5  # their `rare_share`
 EASY_SIGMAS = 3.2  # under a floor this low, births often succeed
 
 
@@ -50,7 +50,8 @@ def _draw_fluxes(batch: Batch, source: Any, excess: Lanes, rare_share: float) ->
     for b in range(colors):
         store(tiles.colors, color_prior.usual_mean(batch.scales.colors, b, drift) + load(tiles.colors, b), b)
     if rare_share:
-        is_rare, shared = uniform(tiles.stream) < rare_share, normal_pair(tiles.stream)[0]
+        is_rare = uniform(tiles.stream) < rare_share * color_prior.rarity(drift)
+        shared = normal_pair(tiles.stream)[0]
         for b in range(colors):
             rare = batch.prior.rare.mean[b] + RARE_SD * (normal_pair(tiles.stream)[0] - shared)
             store(tiles.colors, where(is_rare, rare, load(tiles.colors, b)), b)
