@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pcatde_dist.arrays import Complexes
+from pcatde_dist.arrays import Complexes, Floats
 from pcatde_dist.model import colors, counts, ellipses
 from pcatde_dist.model.fields.layers import Fields
 from pcatde_dist.model.fields.settled import Settled
@@ -84,11 +84,10 @@ def _guess_envelope(sampler: "Sampler", state: State) -> None:
     if not Settled.of(state).cloud.any():
         return
     sampler.workspace.rebuild(state)
-    residual, light = sampler.workspace.residual, np.zeros(1)
-    if residual.ellipses:
-        light = residual.ellipses.maps.on_pixels(residual.ellipses.in_bands(Shaped.resolved(state).catalog))[
-            0
-        ]
+    residual = sampler.workspace.residual
+    light: Floats = np.zeros(1)
+    if wide := residual.ellipses:
+        light = wide.maps.on_pixels(wide.in_bands(Shaped.resolved(state).catalog))[0]
     settled = Settled.of(state)._replace(envelope=first_envelope(sampler.problem, light))
     _adopt(sampler, state, settled, residual.with_fields(state).sketch)
 
