@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pcatde_dist.model.colors import DRIFT_POWER, FAINT_RARITY, RARE_SD
-from pcatde_dist.model.problem import ResolvedPrior
+from pcatde_dist.model.problem import KnownSources, ResolvedPrior
 from pcatde_dist.model.source_prior import CLOUD_SIGMAS, ELLIPTICITY_SD
 from pcatde_dist.model.state import Shaped
 
@@ -26,6 +26,14 @@ def with_resolved(problem, counts=(0.5, 0.3)):
         (1 + sizes / 4) * problem.sources.knots[0],
     )
     return replace(problem, resolved=prior)
+
+
+def with_known(problem, count):
+    """Well inside the map, each with a flux prior of its own."""
+    rows, columns = problem.bands[0].image.shape
+    x, y = np.random.default_rng(0).uniform(4, (columns - 5, rows - 5), (count, 2)).T
+    each = np.array([[0.4], [np.log(2 * problem.sources.min_flux)], [0.8]]).repeat(count, 1)
+    return replace(problem, known=KnownSources(tuple(map(str, range(count))), x, y, *each))
 
 
 def draw_fluxes(prior, state, covariance, level, rng, is_known=False):
@@ -72,6 +80,25 @@ def draw_resolved(problem, state, covariance, rng):
     return Shaped(
         x, y, draw_fluxes(problem.sources, state, covariance, level, rng), np.zeros(len(x), np.int32), shape
     )
+
+
+def draw_known(problem, state, covariance, rng):
+    """Those of `with_known`. One that is resolved under its floor is drawn again."""
+    known, prior, parts = problem.known, problem.sources, []
+    left = np.arange(len(known.x))
+    while count := len(left):
+        x, y = rng.normal([known.x[left], known.y[left]], known.position_sd[left])
+        level = np.exp(rng.logistic(known.log_flux_mean[left], known.log_flux_sd[left] * 3**0.5 / np.pi))
+        drawn = points(x, y, draw_fluxes(prior, state, covariance, level, rng, is_known=True), left + 1)
+        again = np.zeros(count, bool)
+        if resolved := problem.resolved:
+            size_bins = rng.choice(len(resolved.counts), count, p=resolved.counts / resolved.counts.sum())
+            shapes, floors = draw_shapes(problem, state, x, y, size_bins, rng)
+            is_wide = rng.random(count) < state["known_resolved_share"]
+            drawn.shape[is_wide], again = shapes[is_wide], is_wide & (prior.brightness(drawn.flux) < floors)
+        parts.append(drawn.take(~again))
+        left = left[again]
+    return Shaped.joined(*parts)
 
 
 def points(x, y, flux, identity=0):

@@ -20,9 +20,11 @@ from verification.calibration import blank, draw_sources
 from verification.gaussian_fields import strong_fields, with_fields
 from verification.populations import (
     draw_fluxes,
+    draw_known,
     draw_places,
     draw_resolved,
     points,
+    with_known,
     with_rare_colors,
     with_resolved,
 )
@@ -35,6 +37,7 @@ POPULATION = {
     "color_drift": np.array([-0.4, -0.7]),
     "rare_share": np.array(0.95),
     "resolved_tail": np.array(1.3),
+    "known_resolved_share": np.array(0.6),
 }
 
 
@@ -43,9 +46,9 @@ def draw_sky(problem, state, rng):
     level = prior.min_flux * (1 + rng.pareto(prior.slope - 1, rng.poisson(state["mean_count"])))
     flux = draw_fluxes(prior, state, COLOR_COVARIANCE, level, rng)
     parts = [points(*draw_places(problem.domain, len(level), rng), flux)]
-    return Shaped.joined(
-        *parts, *([draw_resolved(problem, state, COLOR_COVARIANCE, rng)] if problem.resolved else [])
-    )
+    parts += [draw_known(problem, state, COLOR_COVARIANCE, rng)]
+    parts += [draw_resolved(problem, state, COLOR_COVARIANCE, rng)] if problem.resolved else []
+    return Shaped.joined(*parts)
 
 
 @cache
@@ -53,7 +56,7 @@ def wide_field():
     problem = with_resolved(
         with_rare_colors(with_fields(blank_problem(3, (44, 48), noise=0.5))), counts=(25, 15)
     )
-    sampler = Sampler(problem)
+    sampler = Sampler(with_known(problem, 20))
     state = sampler.first_state(strong_fields(problem, contrast=3)) | POPULATION
     return sampler, state | {"mean_count": np.array(60.0)}
 
@@ -81,6 +84,8 @@ def statistics(state):
         *np.log(resolved.flux).T,
         *log_flux.T,
         np.ptp(log_flux, axis=1),
+        log_flux[sources.identity > 0],
+        resolved.identity > 0,
     ]
     fit = residual.chi2().sum() + np.sum(
         np.square(state["field"] / residual.field_maps.fields.sd), dtype=float
@@ -241,14 +246,15 @@ def color_statistics(prior, state):
         *given.T,
         *(level * given.T),
         *given.T**2,
+        *((state["identity"] > 0) * np.log(state["flux"]).T),
     ]
     return np.array([np.bincount((part[0] + 10 * part[1]).astype(int), column, 100) for column in columns])
 
 
-@pytest.mark.parametrize("move", ["birth_death", "split_merge", "recolor", "one_band", "single"])
+@pytest.mark.parametrize("move", ["birth_death", "split_merge", "recolor", "one_band", "single", "exchange"])
 def test_a_move_of_points_keeps_rare_and_drifting_colours(move):
     problem, rng = (
-        with_rare_colors(blank_problem(3, (150, 150), noise=0.5, penalty=0.0)),
+        with_known(with_rare_colors(blank_problem(3, (150, 150), noise=0.5, penalty=0.0)), 600),
         np.random.default_rng(0),
     )
     probe = Probe(problem, move, beside=())
