@@ -7,7 +7,7 @@ import numpy as np
 
 from pcatde_dist.arrays import Floats
 from pcatde_dist.model.problem import Problem
-from pcatde_dist.model.state import State, stated_values
+from pcatde_dist.model.state import KNOWN_RESOLVED_SHARE, RARE_SHARE, State, stated_values
 
 # Standard deviations of normals, which are centred on the stated values unless it says otherwise.
 SLOPE_SD = 1.0  # of the slope at min_flux
@@ -26,7 +26,10 @@ MIN_LAST_SLOPE = 1.2  # of inferred counts, which keeps the number of bright sou
 MAX_PARTIAL_CORRELATION = 0.99  # no real colours lie on a line, and chains crawl where they nearly do
 ERROR_SHAPE = 2.0  # 1 / error_scale^2 has a gamma distribution of this shape, and mean 1
 RESOLVED_COUNT_SHAPE, RESOLVED_TAIL_SHAPE = 0.5, 4.0  # likewise, with the stated values for their means
-SHARE_BETAS = {"rare_share": (1.0, 9.0), "known_resolved_share": (1.0, 19.0)}  # beta distributions
+SHARE_BETAS = {  # beta distributions, with the stated values for their means
+    "rare_share": (1.0, 1 / RARE_SHARE - 1),
+    "known_resolved_share": (1.0, 1 / KNOWN_RESOLVED_SHARE - 1),
+}
 
 
 class Normal(NamedTuple):
