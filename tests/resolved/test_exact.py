@@ -14,6 +14,7 @@ from pcatde_dist.sampler.hyper.colors import Colors
 from pcatde_dist.sampler.resolved.decide import play
 from pcatde_dist.sampler.resolved.marginal import marginals
 from pcatde_dist.sampler.resolved.offer import Round
+from pcatde_dist.sampler.resolved.pairs import with_child
 from pcatde_dist.sampler.resolved.update import MOVES, ResolvedSources
 from pcatde_dist.sampler.update import Turn
 from verification.calibration import blank, draw_sources
@@ -116,15 +117,19 @@ def offer_of(name):
 
 
 @pytest.mark.parametrize("name", MOVES)
-def test_a_move_keeps_the_posterior_and_fails_with_a_wrong_jacobian(name):
+def test_a_move_keeps_the_posterior_and_fails_with_a_wrong_jacobian(name, monkeypatch):
+    monkeypatch.setattr("pcatde_dist.sampler.resolved.trade.BRIGHT", 0.5)  # this field has few bright pairs
+    power = 8 if name == "trade" else 3  # about the power in that move's true Jacobian
+
     def wrong(at, present):
         if offer := offer_of(name)(at, present):
-            of_flux = np.bincount(offer.option, np.log(offer.sources.flux[:, 0]), offer.log_density.size)
+            of_flux = np.zeros(offer.log_density.size)
+            of_flux[offer.option] = np.log(offer.sources.flux[:, 0])  # of each option's last source
             return offer._replace(
-                log_density=offer.log_density - 3 * of_flux.reshape(offer.log_density.shape)
+                log_density=offer.log_density - power * of_flux.reshape(offer.log_density.shape)
             )
 
-    rounds = {"absorb": 15, "reshape": 6}.get(name, 3)  # which move little at a time
+    rounds = {"absorb": 15, "trade": 20, "reshape": 6}.get(name, 3)  # which move little at a time
     z, moved = drift(offer_of(name), 100, rounds)
     assert z < LIMIT and moved > 200
     assert drift(wrong, 30, rounds)[0] > LIMIT
@@ -135,17 +140,17 @@ def test_a_round_fails_without_the_chance_of_going_back():
 
 
 def test_the_jacobian_of_taking_a_child_away():
-    absorb, (sampler, state) = import_module("pcatde_dist.sampler.resolved.absorb"), wide_field()
+    sampler, state = wide_field()
     at, start = Round(sampler.problem, state, None, 1, 1, None), np.array([3, 4, 1.2, 0.3, -0.2, 3, 2.6, 2.2])
     child = Shaped(
         *np.array([[3.5], [3.2]]), np.array([[5.0, 4, 1]]), np.zeros(1, int), np.array([[0.4, 0.1, 0.3]])
     )
     values = start + 1e-6 * np.eye(9, 8, -1)
     wholes = Shaped(*values.T[:2], np.exp(values[:, 5:]), np.zeros(9, int), values[:, 2:5])
-    left, log_jacobian = absorb.with_child(at, wholes, child.take([0] * 9), -1)
+    left, log_jacobian = with_child(at, wholes, child.take([0] * 9), -1)
     ends = np.column_stack([left.x, left.y, left.shape, np.log(left.flux)])
     assert np.linalg.slogdet((ends[1:] - ends[0]) / 1e-6)[1] == pytest.approx(log_jacobian[0], abs=1e-3)
-    again, _ = absorb.with_child(at, left, child.take([0] * 9), 1)
+    again, _ = with_child(at, left, child.take([0] * 9), 1)
     np.testing.assert_allclose(np.column_stack(again), np.column_stack(wholes), atol=1e-9)
 
 

@@ -6,48 +6,30 @@ may be that real one. The others are drawn with the density q. So an option with
 picking those two, over q and the number of children, times the Jacobian of the parent by the whole.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from pcatde_dist.arrays import Floats, Ints
+from pcatde_dist.arrays import Floats
 from pcatde_dist.model import ellipses
 from pcatde_dist.model.source_prior import ELLIPTICITY_SD, draw_fluxes, log_color_kinds, log_ellipticity
 from pcatde_dist.model.state import Shaped
 from pcatde_dist.sampler.resolved.offer import Offer, Round
+from pcatde_dist.sampler.resolved.pairs import Tiles, one_of_each, put, with_child
 
 CHILDREN = 12
-TILE_FWHMS = 5.0  # at the least. Most sides are near that, and a few hold the largest source
 UNPICKED = 1.0  # times the resolved floor: the brightness of the choice of no parent
 POINT_SHARE = 0.5  # of the children
 PLACE_SHARE = 0.7  # of the whole's spread, in that of a child's place
 SIZE_RATIO, LOG_SIZE_SD = 0.7, 0.5  # of a resolved child, over the whole
 
 
-class Tiles(NamedTuple):
-    side: float
-    shift: Floats
-
-    def of(self, sources: Shaped) -> Ints:
-        column, row = (
-            np.floor(at / self.side + shift) for at, shift in zip(sources[:2], self.shift, strict=True)
-        )
-        return np.asarray(np.nan_to_num(row * 2**20 + column).clip(-(2**50), 2**50).astype(int))
-
-    def center(self, sources: Shaped) -> list[Floats]:
-        each = zip(sources[:2], self.shift, strict=True)
-        return [(np.floor(at / self.side + shift) + 0.5 - shift) * self.side for at, shift in each]
-
-
 def offer(at: Round, present: Shaped) -> Offer | None:
     problem, rng, brightness = at.problem, at.rng, at.problem.sources.brightness
     assert problem.resolved
-    least = TILE_FWHMS * problem.fwhm
-    tiles = Tiles(least * (1 + 2 * problem.resolved.sizes[-1] / least) ** rng.random() ** 2, rng.random(2))
+    tiles = Tiles.drawn(at)
     _, tile = np.unique(tiles.of(present), return_inverse=True)
     as_parent = brightness(present.flux) * present.is_resolved
     unpicked = UNPICKED * problem.resolved.floor / at.eagerness
-    parent = _one_of_each(tile, as_parent, rng)
+    parent = one_of_each(tile, as_parent, rng)
     in_tile = np.bincount(tile, as_parent).astype(float)
     chance = (in_tile / (in_tile + unpicked))[tile[parent]] * at.chance(*tiles.center(present.take(parent)))
     takes_part = rng.random(len(parent)) < chance
@@ -57,7 +39,7 @@ def offer(at: Round, present: Shaped) -> Offer | None:
     as_child = brightness(present.flux) * (present.identity == 0)
     as_child[parent] = 0
     by_tile = np.full(tile.max() + 1, -1)
-    children = _one_of_each(tile, as_child, rng)
+    children = one_of_each(tile, as_child, rng)
     by_tile[tile[children]] = children
     child, absorbs = by_tile[tile[parent]], rng.random(len(parent)) < 0.5
     has_choice = ~absorbs | (child >= 0)
@@ -69,10 +51,10 @@ def offer(at: Round, present: Shaped) -> Offer | None:
     of_parents = in_tile[tile[parent]] + unpicked - as_parent[parent] - absorbs * as_parent[child]
     of_children = np.bincount(tile, as_child)[tile[parent]] - absorbs * as_child[child]
     whole = present.take(parent)
-    _put(whole, absorbs, with_child(at, whole.take(absorbs), present.take(child[absorbs]), 1)[0])
+    put(whole, absorbs, with_child(at, whole.take(absorbs), present.take(child[absorbs]), 1)[0])
     wholes = whole.take(np.arange(count).repeat(CHILDREN))
     shed, first = _draw_children(at, wholes), CHILDREN * np.flatnonzero(absorbs)
-    _put(shed, first, present.take(child[absorbs]))
+    put(shed, first, present.take(child[absorbs]))
     left, log_jacobian = with_child(at, wholes, shed, -1)
 
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -82,7 +64,7 @@ def offer(at: Round, present: Shaped) -> Offer | None:
         log_parted = np.log(picking / CHILDREN) + log_jacobian - _log_child_density(at, wholes, shed)
     here = tiles.of(wholes)
     is_possible = np.isfinite(log_parted) & (tiles.of(left) == here) & (tiles.of(shed) == here)
-    _put(left, ~is_possible, wholes.take(~is_possible))  # so that all its numbers are finite
+    put(left, ~is_possible, wholes.take(~is_possible))  # so that all its numbers are finite
     log_whole = -np.log1p(of_parents / brightness(whole.flux))
     log_density = np.column_stack([log_whole, np.where(is_possible, log_parted, -np.inf).reshape(count, -1)])
 
@@ -92,33 +74,6 @@ def offer(at: Round, present: Shaped) -> Offer | None:
     option = np.concatenate([options[:, 0], *[options[:, 1:].ravel()] * 2])
     order, rows = np.argsort(option, kind="stable"), np.column_stack([parent, np.where(absorbs, child, -1)])
     return Offer(Shaped.joined(whole, left, shed).take(order), option[order], log_density, rows[rows >= 0])
-
-
-def _one_of_each(tile: Ints, weight: Floats, rng: np.random.Generator) -> Ints:
-    """A row from each tile that has any weight."""
-    rows = np.flatnonzero(weight)
-    rows = rows[np.argsort(rng.exponential(size=len(rows)) / weight[rows])]
-    return np.asarray(rows[np.unique(tile[rows], return_index=True)[1]])
-
-
-def _put(sources: Shaped, where: np.ndarray, others: Shaped) -> None:
-    for column, values in zip(sources, others, strict=True):
-        column[where] = values
-
-
-def with_child(at: Round, source: Shaped, child: Shaped, sign: int) -> tuple[Shaped, Floats]:
-    """The source with the child added or taken away, and ln of the Jacobian of that by the source."""
-    flux, band = source.flux + sign * child.flux, at.problem.sources.leading_band
-    dx, dy = child.x - source.x, child.y - source.y
-    with np.errstate(divide="ignore", invalid="ignore"):  # the child may be too large
-        share = sign * child.flux[:, band] / flux[:, band]
-        spread = ellipses.spread_of(source.shape) + share[:, None] * ellipses.of_offsets(dx, dy)
-        spread += share[:, None] * (ellipses.spread_of(child.shape) - spread)
-        shape = ellipses.shape_of(spread)
-        log_jacobian = 5 * np.log(1 - share) + np.log(source.flux / flux).sum(1)
-        log_jacobian += ellipses.log_volume(source.shape) - ellipses.log_volume(shape)
-        x, y = source.x + share * dx, source.y + share * dy
-    return Shaped(x, y, flux, source.identity, shape), log_jacobian
 
 
 def _reach(at: Round, whole: Shaped) -> tuple[Floats, Floats]:

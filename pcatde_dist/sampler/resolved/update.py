@@ -18,13 +18,13 @@ if TYPE_CHECKING:
     from pcatde_dist.sampler.resolved.marginal import Marginal
     from pcatde_dist.sampler.workspace import Workspace
 
-MOVES = ("appear", "swell", "absorb", "reshape")  # modules of this package
+MOVES = ("appear", "swell", "absorb", "trade", "reshape")  # modules of this package
 # By the sweep of a draw that they come before. These cost little where there is no bright resolved source.
 TURNS = {
-    0: ("reshape",),
-    3: ("absorb", "reshape", "reshape"),
-    6: ("reshape",),
-    9: ("absorb", "reshape", "reshape"),
+    0: ("absorb", "trade", "trade", "reshape"),
+    3: ("absorb", "trade", "trade", "reshape", "reshape"),
+    6: ("absorb", "trade", "trade", "reshape"),
+    9: ("absorb", "trade", "trade", "reshape", "reshape"),
 }
 SEARCHES = MOVES[:2]  # These always cost, so they begin a turn only by a chance, which is the eagerness
 AT_ONCE = 2000  # square FWHM that take part in a round, until burn-in tunes that
