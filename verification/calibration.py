@@ -21,7 +21,7 @@ from pcatde_dist.model import hyperpriors as hyper
 from pcatde_dist.model.ellipses import axes_of
 from pcatde_dist.model.optics_terms import OpticsTerms
 from pcatde_dist.model.problem import KnownSources
-from pcatde_dist.model.state import Shaped
+from pcatde_dist.model.state import KNOWN_RESOLVED_SHARE, Shaped
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.diffuse import update as diffuse
 from pcatde_dist.sampler.fields.strengths import first_settled
@@ -91,7 +91,7 @@ def draw_sources(problem, rng, settled=None):
     state = {
         "color_mean": rng.normal(prior.color_mean, hyper.LOG_RATIO_SD),
         "color_drift": rng.normal(0, hyper.DRIFT_SD * is_rare, 2),
-        "rare_share": is_rare * rng.beta(*hyper.SHARE_BETAS["rare_share"]),
+        "rare_share": is_rare * rng.beta(*hyper.RARE_SHARE_BETA),
     }
     widths = np.sqrt(prior.color_covariance.diagonal()) * rng.lognormal(0, hyper.LOG_DEX_SD, 2)
     while abs(angle := rng.normal(0, hyper.PARTIAL_CORRELATION_SD)) > hyper.max_partial(problem):
@@ -129,7 +129,6 @@ def draw_sources(problem, rng, settled=None):
         )
         state["resolved_tail"] = rng.gamma(hyper.RESOLVED_TAIL_SHAPE, 1 / hyper.RESOLVED_TAIL_SHAPE)
         parts.append(draw_resolved(problem, state, covariance, rng))
-        share = state["known_resolved_share"] = rng.beta(*hyper.SHARE_BETAS["known_resolved_share"])
         shapes, floors = draw_shapes(
             problem,
             state,
@@ -138,7 +137,10 @@ def draw_sources(problem, rng, settled=None):
             rng.choice(2, 3, p=resolved.counts / resolved.counts.sum()),
             rng,
         )
-        is_wide, is_allowed = rng.random(3) < share, resolved.domain.contains(listed.x, listed.y)
+        is_wide, is_allowed = (
+            rng.random(3) < KNOWN_RESOLVED_SHARE,
+            resolved.domain.contains(listed.x, listed.y),
+        )
         if (is_wide & ~(is_allowed & (prior.brightness(fluxes) > floors))).any():
             return None
         listed.shape[is_wide] = shapes[is_wide]
@@ -146,7 +148,6 @@ def draw_sources(problem, rng, settled=None):
             "n_resolved": is_wide.sum() + len(parts[-1].x),
             "resolved_counts": state["resolved_counts"],
             "resolved_slope": 1 + state["resolved_tail"],
-            "known_resolved_share": share,
         }
     sources = Shaped.joined(*parts)
     counted = sources.flux[(sources.identity > 0) | (prior.brightness(sources.flux) >= prior.min_flux)]

@@ -17,7 +17,9 @@ def is_of_colors(move):
     return "color" in move or move == "one_band"
 
 
-CASES = [(move, bands) for move in MOVES for bands in (1, 3) if bands == 3 or not is_of_colors(move)]
+OF_LISTS = ("fill_empty", "claim")  # these need a list that may have empty rows
+OTHER_MOVES = [move for move in MOVES if move not in OF_LISTS]
+CASES = [(move, bands) for move in OTHER_MOVES for bands in (1, 3) if bands == 3 or not is_of_colors(move)]
 LIMIT = 4.5  # standard errors, over about 1,500 comparisons
 
 

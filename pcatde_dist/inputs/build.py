@@ -58,7 +58,9 @@ def build_problem(settings: Settings) -> Prepared:
         source_prior(sources, loaded, floors),
         fourier_prior(fourier, loaded),
         templates,
-        known=read_known(settings.known, first, domain, notes) if settings.known else None,
+        known=read_known(settings.known, first, domain, settings.model.ideal, notes)
+        if settings.known
+        else None,
         inferred=left_out(sources, fourier, loaded, settings.model.ideal),
         fields=fields,
     )

@@ -17,6 +17,9 @@ from pcatde_dist.maps.tables import UserTable, split_name
 from pcatde_dist.model.problem import Domain, KnownSources
 
 EXACT = 0.003  # of the FWHM: the error of a position that has none
+OF_MAP = (
+    0.03  # of the FWHM: no list and map agree better, so this adds to the error of a row that may be empty
+)
 MOST_NAMED = 12  # columns, in a note
 
 _ERROR = r"(?:e|err|error|unc|uncertainty|sig|sigma)"
@@ -39,7 +42,9 @@ _ELLIPSES = {
 }
 
 
-def read_known(settings: KnownSettings, first: LoadedBand, domain: Domain, notes: list[str]) -> KnownSources:
+def read_known(
+    settings: KnownSettings, first: LoadedBand, domain: Domain, is_ideal: bool, notes: list[str]
+) -> KnownSources:
     table = UserTable(settings.table, has_positions, notes)
     positions = read_positions(table, first.whole)
     x, y = positions.x - first.grid.origin[1], positions.y - first.grid.origin[0]
@@ -60,7 +65,11 @@ def read_known(settings: KnownSettings, first: LoadedBand, domain: Domain, notes
             unused[MOST_NAMED:]
         )
         notes.append(f"{table.label}: columns used: {', '.join(table.used)}; not used: {named}")
-    return KnownSources(tuple(names.tolist()), x, y, position_sd, mean, width, settings.complete)
+    if not is_ideal:
+        position_sd = np.hypot(position_sd, OF_MAP * first.band.beam.fwhm * np.isnan(mean))
+    return KnownSources(
+        tuple(names.tolist()), x, y, position_sd, mean, width, settings.complete, follows_listing=not is_ideal
+    )
 
 
 def _find(table: UserTable, pattern: str) -> str | None:

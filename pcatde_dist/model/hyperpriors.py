@@ -7,7 +7,7 @@ import numpy as np
 
 from pcatde_dist.arrays import Floats
 from pcatde_dist.model.problem import Problem
-from pcatde_dist.model.state import KNOWN_RESOLVED_SHARE, RARE_SHARE, State, stated_values
+from pcatde_dist.model.state import RARE_SHARE, State, stated_values
 
 # Standard deviations of normals, which are centred on the stated values unless it says otherwise.
 SLOPE_SD = 1.0  # of the slope at min_flux
@@ -18,6 +18,7 @@ LOG_DEX_SD = 0.7  # of the logarithm of its scatter
 PARTIAL_CORRELATION_SD = 1.5  # of artanh of each partial correlation, about 0
 KNOWN_LOG_FLUX_SD = 3.0  # of the known sources' median ln flux
 KNOWN_LOG_WIDTH_SD = 0.7  # of the logarithm of the width of their ln flux
+LISTING_SDS = np.array([2.0, 2.0, 0.8])
 LOG_RMS_SD = 2.0
 INDEX_SD = 0.7
 FOURIER_COLOR_SHARE = 0.5  # a colour factor's standard deviation over its stated value
@@ -26,10 +27,7 @@ MIN_LAST_SLOPE = 1.2  # of inferred counts, which keeps the number of bright sou
 MAX_PARTIAL_CORRELATION = 0.99  # no real colours lie on a line, and chains crawl where they nearly do
 ERROR_SHAPE = 2.0  # 1 / error_scale^2 has a gamma distribution of this shape, and mean 1
 RESOLVED_COUNT_SHAPE, RESOLVED_TAIL_SHAPE = 0.5, 4.0  # likewise, with the stated values for their means
-SHARE_BETAS = {  # beta distributions, with the stated values for their means
-    "rare_share": (1.0, 1 / RARE_SHARE - 1),
-    "known_resolved_share": (1.0, 1 / KNOWN_RESOLVED_SHARE - 1),
-}
+RARE_SHARE_BETA = (1.0, 1 / RARE_SHARE - 1)  # a beta distribution, with the stated value for its mean
 
 
 class Normal(NamedTuple):
@@ -55,6 +53,7 @@ def normal_hyperpriors(problem: Problem) -> dict[str, Normal]:
         "color_log_width": LOG_DEX_SD,
         "known_log_median": KNOWN_LOG_FLUX_SD,
         "known_log_width": KNOWN_LOG_WIDTH_SD,
+        "listing": LISTING_SDS,
         "fourier_log_rms": LOG_RMS_SD,
         "fourier_index": INDEX_SD,
         "fourier_color": np.where(
@@ -72,8 +71,8 @@ def log_hyperprior(problem: Problem, state: State) -> float:
     if is_too_correlated or state["slope"][-1] < min_last_slope(problem):
         return -np.inf
     value = sum(prior.log_density(state[name]) for name, prior in normal_hyperpriors(problem).items())
-    for name, (some, others) in SHARE_BETAS.items():
-        value += (some - 1) * math.log(state[name] or 1) + (others - 1) * math.log1p(-state[name])
+    some, others = RARE_SHARE_BETA
+    value += (some - 1) * math.log(state["rare_share"] or 1) + (others - 1) * math.log1p(-state["rare_share"])
     if problem.resolved:
         value += _log_gamma(state["resolved_counts"] / problem.resolved.counts, RESOLVED_COUNT_SHAPE)
         value += _log_gamma(state["resolved_tail"], RESOLVED_TAIL_SHAPE)

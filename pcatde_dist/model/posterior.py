@@ -12,7 +12,7 @@ from pcatde_dist.model.optics_terms import OpticsTerms
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.render import render_sources
 from pcatde_dist.model.response import fields_of
-from pcatde_dist.model.source_prior import log_intensity
+from pcatde_dist.model.source_prior import log_intensity, uncounted_area
 from pcatde_dist.model.state import Shaped, State, stated_values
 
 
@@ -50,6 +50,9 @@ def log_source_prior(problem: Problem, state: State) -> float:
     below, above = counts.areas(prior.log_knots, state["slope"], prior.first_counted)
     value = log_intensity(problem, state, sources).sum() - np.log(sources.flux).sum()
     value -= state["resolved_counts"].sum()
+    if problem.infers_listing:  # each source on a row has taken one factor of these back
+        below += uncounted_area(problem, state)
+        value += np.count_nonzero(problem.may_be_empty) * np.log(state["mean_empty"]) - state["mean_empty"]
     return float(value - mean * (below + above) / above - np.expm1(prior.penalty) * mean)
 
 

@@ -136,7 +136,7 @@ class ResolvedPrior:
 
 @dataclass(frozen=True, eq=False)
 class KnownSources:
-    """Sources that are certain to exist, at about these places."""
+    """A list of places. Each holds a source for certain, unless it may be empty."""
 
     names: tuple[str, ...]
     x: Floats  # reference pixels
@@ -146,6 +146,8 @@ class KnownSources:
     log_flux_mean: Floats
     log_flux_sd: Floats
     complete: bool = False  # whether there are no other sources
+    # Whether the rows with no flux prior of their own follow `listing`, and so may be empty.
+    follows_listing: bool = False
 
     @property
     def shares_flux_prior(self) -> Bools:
@@ -212,6 +214,26 @@ class Problem:
         """Of the leading band's beam, in reference pixels: the scale on which sources are told apart."""
         band = self.bands[self.sources.leading_band]
         return band.reference_fwhm if self.sources.leading_band else band.beam.fwhm
+
+    @cached_property
+    def may_be_empty(self) -> Bools:
+        """By identity, which is 0 for a blind source and n for the list's nth row."""
+        known = self.known
+        return np.append(
+            False, known.shares_flux_prior & known.follows_listing if known else np.zeros(0, bool)
+        )
+
+    @cached_property
+    def infers_listing(self) -> bool:
+        return bool(self.may_be_empty.any())
+
+    def is_certain(self, identity: Ints) -> Bools:
+        """Such a source has a flux prior apart from the counts, which is of its reference flux."""
+        return np.asarray((identity > 0) & ~self.may_be_empty[identity])
+
+    def empty_rows(self, identity: Ints) -> int:
+        """How many there are, where the sources have those identities."""
+        return int(np.count_nonzero(self.may_be_empty) - np.count_nonzero(self.may_be_empty[identity]))
 
     def infers_in_bands(self, name: str) -> Bools:
         return np.array([band.name in self.inferred.get(name, ()) for band in self.bands])

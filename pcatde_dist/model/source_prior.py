@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pcatde_dist.arrays import Floats, Ints
-from pcatde_dist.model import colors, counts
+from pcatde_dist.arrays import Bools, Floats
+from pcatde_dist.model import colors, counts, listing
 from pcatde_dist.model.fields.settled import Settled
 from pcatde_dist.model.problem import KnownSources, Problem, SourcePrior
 from pcatde_dist.model.state import Shaped, State
@@ -13,18 +13,43 @@ ELLIPTICITY_SD = 0.3  # of `plus` and of `cross`, which makes the median axis ra
 
 
 def log_intensity(problem: Problem, state: State, sources: Shaped) -> Floats:
-    """A known source's lacks its constant factors."""
+    """A certain source's lacks its constant factors. Any other listed one's is over that of an empty row."""
     value, is_resolved = np.empty(len(sources.x)), sources.is_resolved
     for which, of_kind in ((~is_resolved, _log_points), (is_resolved, _log_resolved)):
         if which.any():
             value[which] = of_kind(problem, state, sources.take(which))
+    is_certain = problem.is_certain(sources.identity)
     if known := problem.known:
-        is_known = sources.identity > 0
-        value[is_known] += _log_known(known, state, sources.take(is_known))
-        value[~is_known & known.complete] = -np.inf
+        value[is_certain] += _log_certain(known, state, sources.take(is_certain))
+        value[(sources.identity == 0) & known.complete] = -np.inf
+    if problem.infers_listing:
+        value[~is_certain] += _log_listing(problem, state, sources.take(~is_certain))
     if len(problem.bands) > 1:
-        value += np.logaddexp(*log_color_kinds(problem.sources, state, sources.flux, sources.identity))
+        value += np.logaddexp(*log_color_kinds(problem.sources, state, sources.flux, is_certain))
     return value
+
+
+def is_counted(problem: Problem, sources: Shaped) -> Bools:
+    """In `n_sources` and `total_flux`."""
+    prior, is_bright = problem.sources, problem.sources.brightness(sources.flux) >= problem.sources.min_flux
+    of_known = is_bright | problem.is_certain(sources.identity)
+    return np.where(sources.identity > 0, of_known, prior.is_counted(sources.flux))
+
+
+def uncounted_area(problem: Problem, state: State) -> float:
+    """Of the listed sources under the floor, in the unit of `counts.areas`."""
+    return (
+        listing.faint_moment(state["listing"], problem.sources.log_knots[0], 0)
+        if problem.infers_listing
+        else 0.0
+    )
+
+
+def squared_offset_scale(problem: Problem, sources: Shaped) -> Floats:
+    """Of each one from its listed place. It is infinite for a blind one."""
+    scale = np.append(np.inf, problem.known.position_sd if problem.known else ())[sources.identity]
+    of_size = listing.OF_SIZE * np.exp(sources.shape[:, 0]) * problem.may_be_empty[sources.identity]
+    return np.asarray(scale**2 + of_size**2)
 
 
 def resolved_floor(problem: Problem, state: State, x: Floats, y: Floats, log_size: Floats) -> Floats:
@@ -53,10 +78,12 @@ def log_ellipticity(shape: Floats) -> Floats:
 def _log_points(problem: Problem, state: State, points: Shaped) -> Floats:
     prior, slope = problem.sources, state["slope"]
     log_brightness = np.log(prior.brightness(points.flux))
-    blind = counts.log_height(log_brightness, prior.log_knots, slope)
-    blind += counts.log_density(problem, slope, float(state["mean_count"]))
-    blind[log_brightness < prior.log_knots[0]] = -np.inf
-    value = np.where(points.identity > 0, np.log1p(-state["known_resolved_share"]), blind)
+    of_counts = counts.log_height(log_brightness, prior.log_knots, slope)
+    of_counts += counts.log_density(problem, slope, float(state["mean_count"]))
+    excess = log_brightness - prior.log_knots[0]
+    of_counts += (1 - listing.FAINT_SLOPE) * np.minimum(excess, 0)
+    of_counts[excess < np.log(listing.FAINTEST) * (points.identity > 0)] = -np.inf
+    value = np.where(problem.is_certain(points.identity), np.log1p(-state["known_resolved_share"]), of_counts)
     return np.where(problem.domain.contains(points.x, points.y), value, -np.inf)
 
 
@@ -66,15 +93,31 @@ def _log_resolved(problem: Problem, state: State, resolved: Shaped) -> Floats:
     domain, edges, tail = problem.resolved.domain, problem.resolved.log_sizes, state["resolved_tail"]
     log_size, excess = resolved.shape[:, 0], log_over_floor(problem, state, resolved)
     size_bin, usual = problem.resolved.size_bin(log_size), problem.resolved.counts
-    blind = np.log(state["resolved_counts"][size_bin] * tail / domain.area) - tail * excess
-    known = np.log(state["known_resolved_share"] * usual[size_bin] / usual.sum())
-    value = np.where(resolved.identity > 0, known, blind) - np.log(np.diff(edges)[size_bin])
+    of_counts = np.log(state["resolved_counts"][size_bin] * tail / domain.area) - tail * excess
+    certain = np.log(state["known_resolved_share"] * usual[size_bin] / usual.sum())
+    value = np.where(problem.is_certain(resolved.identity), certain, of_counts) - np.log(
+        np.diff(edges)[size_bin]
+    )
     is_allowed = (excess >= 0) & (edges[0] <= log_size) & (log_size <= edges[-1])
     is_allowed &= domain.contains(resolved.x, resolved.y)
     return np.where(is_allowed, value + log_ellipticity(resolved.shape), -np.inf)
 
 
-def _log_known(known: KnownSources, state: State, sources: Shaped) -> Floats:
+def _log_listing(problem: Problem, state: State, sources: Shaped) -> Floats:
+    """The chance of being listed or not, as each is, and the density of a listed one's offset."""
+    assert problem.known
+    level, is_listed = np.log(problem.sources.brightness(sources.flux)), sources.identity > 0
+    value, listed = listing.log_unlisted(state["listing"], level), sources.take(is_listed)
+    dx, dy = listed.x - problem.known.x[listed.identity - 1], listed.y - problem.known.y[listed.identity - 1]
+    value[is_listed] = (
+        listing.log_listed(state["listing"], level[is_listed])
+        + listing.log_offset(dx**2 + dy**2, squared_offset_scale(problem, listed))
+        - np.log(state["mean_empty"] / problem.domain.area)
+    )
+    return value
+
+
+def _log_certain(known: KnownSources, state: State, sources: Shaped) -> Floats:
     """Of the position and the reference flux."""
     n = sources.identity - 1
     distance = np.hypot(sources.x - known.x[n], sources.y - known.y[n]) / known.position_sd[n]
@@ -84,14 +127,16 @@ def _log_known(known: KnownSources, state: State, sources: Shaped) -> Floats:
     return np.asarray(counts.log_logistic(np.log(sources.flux[:, 0]), mean, sd) - distance**2 / 2)
 
 
-def drift_shares(prior: SourcePrior, flux: Floats, identity: Ints) -> Floats:
+def drift_shares(prior: SourcePrior, flux: Floats, is_certain: Bools) -> Floats:
     """By whichever flux the source's prior is of."""
-    return colors.drifted(np.where(identity > 0, flux[:, 0], prior.brightness(flux)) / prior.knots[0])
+    return colors.drifted(np.where(is_certain, flux[:, 0], prior.brightness(flux)) / prior.knots[0])
 
 
-def log_color_kinds(prior: SourcePrior, state: State, flux: Floats, identity: Ints) -> tuple[Floats, Floats]:
+def log_color_kinds(
+    prior: SourcePrior, state: State, flux: Floats, is_certain: Bools
+) -> tuple[Floats, Floats]:
     """The density of each source's colours and of its being usual, and the same for its being rare."""
-    given, drift = colors.of_fluxes(flux), drift_shares(prior, flux, identity)
+    given, drift = colors.of_fluxes(flux), drift_shares(prior, flux, is_certain)
     mean = state["color_mean"] + drift[:, None] * state["color_drift"]
     share = state["rare_share"] * colors.rarity(drift)
     root = colors.covariance_root(state["color_log_width"], state["color_partial"])

@@ -6,7 +6,7 @@
 | `resolved.*` | The same and `shape`, for those that are not |
 | `linear` | The backgrounds, template amplitudes and Fourier coefficients, as `LinearTerms` lays them out |
 | `field`, `settled.*` | The Gaussian fields of `fields.layers`, and their strengths; not in the ideal model |
-| `mean_count` | The mean number of blind sources above `min_flux` |
+| `mean_count` | The mean number of points above `min_flux`, without those that are certain to exist |
 | the rest | The hyperparameters of `stated_values` |
 """
 
@@ -23,9 +23,9 @@ from pcatde_dist.model.problem import Problem
 
 State = dict[str, NDArray[Any]]
 RESOLVED = "resolved."
-# The means of their priors.
-RARE_SHARE = 0.1  # of the brightest sources
-KNOWN_RESOLVED_SHARE = 0.05
+RARE_SHARE = 0.1  # of the brightest sources: the mean of its prior
+KNOWN_RESOLVED_SHARE = 0.05  # of those that are certain to exist
+LISTED_LOG_ODDS, LISTING_SHARPNESS = 1.0, 4.0
 
 
 class Sources(NamedTuple):
@@ -88,12 +88,6 @@ class Shaped(NamedTuple):
     def is_resolved(self) -> Bools:
         return np.isfinite(self.shape[:, 0])
 
-    @property
-    def known_rows(self) -> Ints:
-        """In the order of their list."""
-        rows = np.flatnonzero(self.identity)
-        return rows[self.identity[rows].argsort()]
-
 
 def stated_values(problem: Problem) -> State:
     """Each hyperparameter at its fixed value or, where it is inferred, at its default."""
@@ -110,6 +104,8 @@ def stated_values(problem: Problem) -> State:
         "known_log_median": np.log(sources.min_flux),
         "known_log_width": 0,
         "known_resolved_share": KNOWN_RESOLVED_SHARE if problem.resolved else 0,
+        "listing": [LISTED_LOG_ODDS, sources.log_knots[0], np.log(LISTING_SHARPNESS)],
+        "mean_empty": np.count_nonzero(problem.may_be_empty),
         "resolved_counts": problem.resolved.counts if problem.resolved else [],
         "resolved_tail": 1,  # N(> S) goes as S to minus this
         "fourier_log_rms": np.log(fourier.rms) if fourier else 0,

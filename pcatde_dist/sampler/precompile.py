@@ -59,18 +59,20 @@ def call_every_kernel() -> None:
         Band(name, np.zeros((4, 400)), np.ones((4, 400)), GaussianBeam.circular(2)) for name in "ab"
     )
     one, blank = np.ones(1), np.full(1, np.nan)
+    known = KnownSources(("one",), one, one, one, blank, blank)
     problem = Problem(
         bands,
         Domain(bands[0].usable, 0),
         SourcePrior(min_flux=1.0, slope=2.0, penalty=1.0, color_mean=one, color_covariance=np.eye(1)),
-        known=KnownSources(("one",), one, one, one, blank, blank),
+        known=known,
         inferred={"slope": (), "color_ratio": ("b",), "color_dex": ("b",)},
     )
     sampler = Sampler(problem)
     sampler.advance(sampler.start(0, 0), 1)
     fields = FieldPrior(Lattice.covering(bands, 0), np.ones(2), faint=True)
     resolved = ResolvedPrior(problem.domain, np.array([1.0, 2.0]), one, np.ones(2))
-    sampler = Sampler(replace(problem, fields=fields, resolved=resolved))
+    listed = replace(known, follows_listing=True)
+    sampler = Sampler(replace(problem, known=listed, fields=fields, resolved=resolved))
     wide = Shaped(200 * one, one, np.full((1, 2), 20.0), np.zeros(1, np.int32), np.array([[0.3, 0, 0]]))
     state = sampler.pilot(0, None)
     sampler.advance(state | Shaped.joined(Shaped.of(state), wide).as_state(), 1)

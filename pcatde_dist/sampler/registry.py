@@ -20,6 +20,8 @@ MOVES = (
     "exchange",
     "slide",
     "one_band",
+    "fill_empty",
+    "claim",
 )
 
 # A turn takes these two lists in order. In the start the second leads, so that sources do not fill in what

@@ -52,7 +52,7 @@ def sweep_length(problem: Problem) -> float:
 
 
 def first_sources(problem: Problem) -> Sources:
-    """The known sources, each with its share of the pixel under it."""
+    """The sources that are certain to exist, each with its share of the pixel under it."""
     if not (known := problem.known):
         return Sources(np.zeros(0), np.zeros(0), np.zeros((0, len(problem.bands))), np.zeros(0, np.int32))
     fluxes = []
@@ -66,7 +66,8 @@ def first_sources(problem: Problem) -> Sources:
             np.fmax(_excess(band)[pixel], min(band.flux_noise, problem.sources.min_flux)) / crowding
         )
     identity = np.arange(1, len(known.names) + 1, dtype=np.int32)
-    return Sources(known.x.astype(float), known.y.astype(float), np.column_stack(fluxes), identity)
+    sources = known.x.astype(float), known.y.astype(float), np.column_stack(fluxes), identity
+    return Sources(*(column[problem.is_certain(identity)] for column in sources))
 
 
 def _excess(band: Band) -> Floats:

@@ -15,13 +15,13 @@ from pcatde_dist.model.render import render_sources
 from pcatde_dist.render.fields.beyond import Beyond
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.fields.moves import FieldMoves
-from pcatde_dist.sampler.registry import MOVES
 from pcatde_dist.sampler.sources.tiling import Tiling
 from pcatde_dist.sampler.update import Turn
 from verification.calibration import blank
 from verification.gaussian_fields import design, draw_maps, strong_fields, with_fields
 from verification.probes import Probe
 from verification.problems import blank_problem, observe, prior_sources
+from verification.small_posteriors import OTHER_MOVES
 
 ROUNDING = 0.05  # in a log posterior, from the beams' tables and single precision
 
@@ -48,7 +48,7 @@ def typical():
     return problem, state | {name: np.concatenate([state[name], values]) for name, values in more.items()}
 
 
-@pytest.mark.parametrize("move", MOVES)
+@pytest.mark.parametrize("move", OTHER_MOVES)
 def test_a_source_move_weighs_what_it_does_to_the_fields(move):
     (problem, state), rng, misses, unshifted = typical(), np.random.default_rng(1), [], []
     probe = Probe(problem, move, beside=())

@@ -208,7 +208,6 @@ def hyperparameter_drift(step, spoil=lambda state: state):
         "rare_share",
         "resolved_counts",
         "resolved_tail",
-        "known_resolved_share",
     )
     while len(changes) < 700:
         if drawn := draw_sources(problem, rng, settled):

@@ -10,11 +10,18 @@ from pcatde_dist.model.state import Sources
 from pcatde_dist.sampler import chain
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.diffuse.block import LinearBlock
-from pcatde_dist.sampler.registry import MOVES
 from pcatde_dist.sampler.update import Turn
 from verification.probes import Probe
 from verification.problems import blank_problem, prior_sources, with_hole
-from verification.small_posteriors import CASES, LIMIT, deviations, is_of_colors, small_case, worst
+from verification.small_posteriors import (
+    CASES,
+    LIMIT,
+    OTHER_MOVES,
+    deviations,
+    is_of_colors,
+    small_case,
+    worst,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +29,7 @@ def short_draws(monkeypatch):
     monkeypatch.setattr(chain, "SWEEPS_A_DRAW", 3)
 
 
-@pytest.mark.parametrize("move", MOVES)
+@pytest.mark.parametrize("move", OTHER_MOVES)
 def test_a_move_keeps_the_posterior_of_known_sources(move):
     problem, expected = small_case(3 if is_of_colors(move) else 1, True, known=True)
     scores = deviations(Probe(problem, move, beside=("birth_death", "single")), expected, 800)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,6 +20,7 @@ from pcatde_dist.sampler.hyper.colors import Colors
 from pcatde_dist.sampler.hyper.counts import Counts
 from pcatde_dist.sampler.hyper.error_scale import ErrorScale
 from pcatde_dist.sampler.hyper.field_color import FieldColor
+from pcatde_dist.sampler.hyper.listing import Listing
 from pcatde_dist.sampler.hyper.population import Population
 from pcatde_dist.sampler.registry import MOVES
 from pcatde_dist.sampler.sources.tiling import Tiling
@@ -26,9 +28,11 @@ from pcatde_dist.sampler.update import Turn
 from verification.calibration import blank
 from verification.gaussian_fields import with_fields
 from verification.integration import linear_model
+from verification.lists import with_listing
 from verification.populations import with_rare_colors
 from verification.probes import Probe
 from verification.problems import observe, prior_sources, with_fourier
+from verification.small_posteriors import OTHER_MOVES
 
 ROUNDING = 0.03  # in a log likelihood, from the beams' tables and single precision
 
@@ -48,10 +52,24 @@ def fresh():
     return sampler.problem, sampler.workspace, state
 
 
-def source_ratios(move, is_rare, count=40):
+def listed(problem, state):
+    """With the rows that share a flux prior free to be empty, and their sources in reach of the counts."""
+    problem, flux = with_listing(problem), state["flux"].copy()
+    free = problem.may_be_empty[state["identity"]]
+    flux[free] *= np.array([[0.6], [1.5]]) / flux[free, :1]
+    return problem, state | {
+        "flux": flux,
+        "listing": np.array([0.3, 0.2, 0.8]),
+        "mean_empty": np.array(300.0),
+    }
+
+
+def source_ratios(move, model, count=40):
     """For sweeps of one proposal a tile: the states, and the kernel's ratio less the proposals' own."""
     (problem, _, state), rng, found = fresh(), np.random.default_rng(1), []
-    if is_rare:
+    if model == "listing":
+        problem, state = listed(problem, state)
+    if model != "ideal":
         problem = with_rare_colors(problem)
         state |= {"color_drift": np.array([-0.4, 0.7]), "rare_share": np.array(0.8)}
     probe = Probe(problem, move, beside=())
@@ -69,10 +87,11 @@ def source_ratios(move, is_rare, count=40):
     return problem, found
 
 
-@pytest.mark.parametrize("move", MOVES)
-@pytest.mark.parametrize("is_rare", [False, True], ids=["usual", "rare colours"])
-def test_a_source_move(move, is_rare):
-    problem, found = source_ratios(move, is_rare)
+@pytest.mark.parametrize(
+    ("move", "model"), [*product(OTHER_MOVES, ["ideal", "rare colours"]), *product(MOVES, ["listing"])]
+)
+def test_a_source_move(move, model):
+    problem, found = source_ratios(move, model)
 
     def misses(**changes):
         def by_log_flux(state):
@@ -90,9 +109,12 @@ def log_marginal(problem, state):
     return logsumexp([log_posterior(problem, state | {"mean_count": mean}) + np.log(mean) for mean in means])
 
 
-@pytest.mark.parametrize("part", range(3), ids=["counts", "colors", "known fluxes"])
-def test_a_walk_of_the_population(part):
+@pytest.mark.parametrize("part", range(3))
+@pytest.mark.parametrize("is_listed", [False, True], ids=["ideal", "listing"])
+def test_a_walk_of_the_population(part, is_listed):
     problem, _, state = fresh()
+    if is_listed:
+        problem, state = listed(problem, state)
     walker = Population(problem).walkers[part]
     log_density = log_marginal if isinstance(walker, Counts) else log_posterior
     directions, before = len(walker.axes) + len(walker.joint), log_density(problem, state)
@@ -120,7 +142,7 @@ def test_colours_on_a_line_pass_the_limit_on_their_correlation_only_in_the_ideal
     assert np.isfinite(log_hyperprior(with_fields(blank()), state)) != is_ideal
 
 
-def gamma_misses(problem, draw, name, power):
+def gamma_misses(problem, draw, name, power, changes=()):
     """The parameter goes as a gamma variate to that power, so the two densities must differ by a constant."""
     differences = []
     for share in (0.7, 1.0, 1.4):
@@ -130,6 +152,7 @@ def gamma_misses(problem, draw, name, power):
             shapes.append(shape)
             return share * shape
 
+        state.update(changes)
         draw(state, SimpleNamespace(gamma=gamma))
         variates = share * np.array(shapes)
         of_draw = np.sum((np.array(shapes) - 1) * np.log(variates) - variates)
@@ -142,6 +165,14 @@ def gamma_misses(problem, draw, name, power):
 def test_the_draw_of_the_mean_count():
     problem, _, _ = fresh()
     assert gamma_misses(problem, Counts(problem).draw_mean, "mean_count", 1) < 1e-8
+
+
+def test_the_draws_of_the_mean_numbers_of_sources_and_of_empty_rows():
+    problem, state = listed(*fresh()[::2])
+    is_kept = state["identity"] != 1
+    state |= {name: state[name][is_kept] for name in ("x", "y", "flux", "identity")}
+    assert gamma_misses(problem, Counts(problem).draw_mean, "mean_count", 1, state) < 1e-8
+    assert gamma_misses(problem, Listing(problem).draw_mean, "mean_empty", 1, state) < 1e-8
 
 
 def test_the_draw_of_the_error_scales():

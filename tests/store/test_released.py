@@ -34,6 +34,10 @@ SINCE_FORMAT_1 = {
     "resolved_counts",
     "resolved_tail",
     "known_resolved_share",
+    "listing",
+    "mean_empty",
+    "step.fill_empty",
+    "step.claim",
 }
 SINCE_FORMAT_1 |= {f"resolved.{name}" for name in Shaped._fields}
 

@@ -13,6 +13,7 @@ from pcatde_dist.arrays import Complexes, Floats
 from pcatde_dist.model import colors, counts, ellipses
 from pcatde_dist.model.fields.layers import Fields
 from pcatde_dist.model.fields.settled import Settled
+from pcatde_dist.model.listing import FAINT_SLOPE, faint_moment
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.source_prior import log_over_floor
 from pcatde_dist.model.state import Shaped, State
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
 CLEAR_SWEEPS, DRAWS_A_ROUND = 3, 2
 JACKKNIFE_FITS = 12
 GAIN = 0.7
-FAINT_SLOPE = 2.0  # of the counts under the floor
 
 
 def pilot_round(sampler: "Sampler", seed: int, before: State | None) -> State:
@@ -58,12 +58,12 @@ def pilot_round(sampler: "Sampler", seed: int, before: State | None) -> State:
 
 
 def faint_variance(problem: Problem, state: State) -> float:
-    """On each site, if the counts go on under the floor with `FAINT_SLOPE`."""
+    """On each site, if the counts go on under the floor with `FAINT_SLOPE`. Listed sources are not in it."""
     assert problem.fields
     density = np.exp(counts.log_density(problem, state["slope"], float(state["mean_count"])))
-    return float(
-        density * (problem.sources.knots[0] * problem.fields.lattice.spacing) ** 2 / (3 - FAINT_SLOPE)
-    )
+    of_listed = faint_moment(state["listing"], problem.sources.log_knots[0], 2) * problem.infers_listing
+    share = 1 / (3 - FAINT_SLOPE) - of_listed
+    return float(density * (problem.sources.knots[0] * problem.fields.lattice.spacing) ** 2 * share)
 
 
 def _find_clear_sources(sampler: "Sampler", state: State, done: int, rng: np.random.Generator) -> None:

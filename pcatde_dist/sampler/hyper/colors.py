@@ -8,7 +8,7 @@ import numpy as np
 from pcatde_dist.arrays import Bools, Floats
 from pcatde_dist.kernels.accelerate import kernel, subkernel
 from pcatde_dist.model import colors
-from pcatde_dist.model.hyperpriors import DRIFT_SD, LOG_RATIO_SD, SHARE_BETAS, max_partial
+from pcatde_dist.model.hyperpriors import DRIFT_SD, LOG_RATIO_SD, RARE_SHARE_BETA, max_partial
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.source_prior import drift_shares, log_color_kinds
 from pcatde_dist.model.state import Shaped, State
@@ -45,14 +45,15 @@ class Colors(Walker):
         """First draws which sources are rare, and so have no say on the rest."""
         prior, (_, _, flux, identity, _) = self.problem.sources, Shaped.of(state)
         if prior.band_weights is not None:
-            of_usual, of_rare = log_color_kinds(prior, state, flux, identity)
+            of_usual, of_rare = log_color_kinds(prior, state, flux, self.problem.is_certain(identity))
             is_usual = rng.logistic(size=len(flux)) < of_usual - of_rare
             flux, identity = flux[is_usual], identity[is_usual]
             # Only a share of the sources, their rarity, could have been rare. This draws which usual ones.
-            rarity, share = colors.rarity(drift_shares(prior, flux, identity)), state["rare_share"]
+            drift = drift_shares(prior, flux, self.problem.is_certain(identity))
+            rarity, share = colors.rarity(drift), state["rare_share"]
             could_be = rng.random(len(flux)) < rarity * (1 - share) / (1 - rarity * share)
             kinds = np.count_nonzero(~is_usual), np.count_nonzero(could_be)
-            state["rare_share"] = np.array(rng.beta(*np.add(SHARE_BETAS["rare_share"], kinds)))
+            state["rare_share"] = np.array(rng.beta(*np.add(RARE_SHARE_BETA, kinds)))
         usual = state | {"flux": flux, "identity": identity}
         if len(self.axes):
             self.walk(usual, uniforms)
@@ -122,7 +123,7 @@ class Colors(Walker):
     def _drift_shares(self, state: State) -> Floats:
         if "color_drift" not in self.problem.inferred:
             return np.zeros(len(state["flux"]))
-        return drift_shares(self.problem.sources, state["flux"], state["identity"])
+        return drift_shares(self.problem.sources, state["flux"], self.problem.is_certain(state["identity"]))
 
 
 @subkernel

@@ -1,6 +1,6 @@
-"""The slopes of the counts, and the mean number of blind sources.
+"""The slopes of the counts, and the mean number of points that follow them.
 
-Given N blind sources, that mean has a gamma distribution of shape N + 1, whose rate is exp(penalty) plus the
+Given N such points, that mean has a gamma distribution of shape N + 1, whose rate is exp(penalty) plus the
 number of sources under min_flux for each one above it. The slopes walk with the mean integrated out, so a
 fresh draw of it must follow.
 """
@@ -15,6 +15,7 @@ from pcatde_dist.kernels.accelerate import kernel, subkernel
 from pcatde_dist.model import counts
 from pcatde_dist.model.hyperpriors import min_last_slope
 from pcatde_dist.model.problem import Problem
+from pcatde_dist.model.source_prior import uncounted_area
 from pcatde_dist.model.state import State
 from pcatde_dist.sampler.hyper.random_walk import Steps, Walker, metropolis_walk
 from pcatde_dist.variables import Variable, Variables
@@ -25,6 +26,7 @@ class PowerLaw(NamedTuple):
     first_counted: int
     penalty: float
     min_last_slope: float
+    faint_area: float = 0.0  # of the listed sources under the floor, as in `counts.areas`
 
 
 class Counts(Walker):
@@ -46,23 +48,22 @@ class Counts(Walker):
         return -np.diff(np.eye(len(self._law.log_knots)), axis=0)
 
     def run(self, state: State, vector: Floats, steps: Steps) -> None:
-        blind = self.problem.sources.brightness(state["flux"])[state["identity"] == 0]
-        _walk_slopes(self._law, blind, vector, steps)
+        law = self._law._replace(faint_area=uncounted_area(self.problem, state))
+        brightness = self.problem.sources.brightness(state["flux"])
+        _walk_slopes(law, brightness[~self.problem.is_certain(state["identity"])], vector, steps)
 
     def draw_mean(self, state: State, rng: np.random.Generator) -> None:
         below, above = counts.areas(self._law.log_knots, state["slope"], self._law.first_counted)
-        blind, log_rate = (
-            np.count_nonzero(state["identity"] == 0),
-            log_gamma_rate(self._law.penalty, below / above),
-        )
-        state["mean_count"] = np.array(rng.gamma(blind + 1) * math.exp(-log_rate))
+        log_rate = log_gamma_rate(self._law.penalty, (below + uncounted_area(self.problem, state)) / above)
+        count = np.count_nonzero(~self.problem.is_certain(state["identity"]))
+        state["mean_count"] = np.array(rng.gamma(count + 1) * math.exp(-log_rate))
 
     def variables(self) -> Variables:
-        first, knots = self.problem.bands[0], {"knot": [f"{flux:.6g}" for flux in self.problem.sources.knots]}
+        first, knots = self.problem.bands[0], knot_labels(self.problem)
         density = f"{first.per_flux_unit} {'deg-2' if first.pixel_size else 'pix-1'}"
         return {
             "counts": Variable(
-                "hyperparameter", density, "dN/dS of the sources that are not known, at each flux", knots
+                "hyperparameter", density, "dN/dS at each flux, without any certain sources", knots
             ),
             "slope": Variable(
                 "hyperparameter", "1", "-d ln(dN/dS) / d ln S, from each flux to the next", knots
@@ -77,14 +78,18 @@ class Counts(Walker):
         return {"counts": np.exp(log_counts) * pixels_a_degree**2, "slope": slope}
 
 
+def knot_labels(problem: Problem) -> dict[str, list[str]]:
+    return {"knot": [f"{flux:.6g}" for flux in problem.sources.knots]}
+
+
 def log_gamma_rate(penalty: float, uncounted: float) -> float:
     return penalty + math.log1p(uncounted * math.exp(-penalty))
 
 
 class _Sums(NamedTuple):
     law: PowerLaw
-    blind: int
-    beyond_knots: Floats  # the sum of ln(flux / knot), over the blind sources above each knot
+    points: int
+    beyond_knots: Floats  # the sum of ln(flux / knot), over the points above each knot
 
 
 _areas, _log_gamma_rate = subkernel(counts.areas), subkernel(log_gamma_rate)
@@ -96,7 +101,8 @@ def _log_likelihood(sums: _Sums, slope: Floats) -> float:
     if slope[-1] < law.min_last_slope:
         return -math.inf
     below, above = _areas(law.log_knots, slope, law.first_counted)
-    value = -sums.blind * math.log(above) - (sums.blind + 1) * _log_gamma_rate(law.penalty, below / above)
+    log_rate = _log_gamma_rate(law.penalty, (below + law.faint_area) / above)
+    value = -sums.points * math.log(above) - (sums.points + 1) * log_rate
     for k in range(len(slope)):
         value += ((slope[k - 1] if k else 1.0) - slope[k]) * sums.beyond_knots[k]
     return value

@@ -1,4 +1,4 @@
-"""The median and width of the flux prior that known sources share, where they have none of their own."""
+"""The median and width of the flux prior that known sources share in the ideal model."""
 
 import math
 from functools import cached_property
@@ -42,7 +42,8 @@ class KnownFluxes(Walker):
     @cached_property
     def _shares(self) -> Bools:
         """By identity."""
-        return np.array([False, *(self.problem.known.shares_flux_prior if self.problem.known else ())])
+        shares = np.array([False, *(self.problem.known.shares_flux_prior if self.problem.known else ())])
+        return shares & ~self.problem.may_be_empty
 
 
 @subkernel

@@ -9,6 +9,7 @@ from pcatde_dist.model.state import State, stated_values
 from pcatde_dist.sampler.hyper.colors import Colors
 from pcatde_dist.sampler.hyper.counts import Counts
 from pcatde_dist.sampler.hyper.known_fluxes import KnownFluxes
+from pcatde_dist.sampler.hyper.listing import Listing
 from pcatde_dist.sampler.update import Pace, Turn, Update
 from pcatde_dist.variables import Variables
 
@@ -20,7 +21,7 @@ NARROW = 0.2  # of the logarithm of a flux ratio
 
 
 class Population(Update):
-    """Its parts are independent given the catalogue. The mean count is drawn last."""
+    """The counts walk without their mean, which is drawn last. So the listing, which needs it, goes first."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
@@ -29,7 +30,7 @@ class Population(Update):
         self._starts_narrow = problem.sources.tapers_correlations
         # The sources that a start finds first may be mostly rare ones, which would widen the usual colours.
         self._waits = self._starts_narrow or problem.sources.band_weights is not None
-        parts = (self._counts, Colors(problem), KnownFluxes(problem))
+        parts = (Listing(problem), self._counts, Colors(problem), KnownFluxes(problem))
         self.walkers = [walker for walker in parts if walker.moves()]
         # A pass takes its random numbers for every part's axes, and then for their joint directions.
         owners = [walker for walker in self.walkers for _ in walker.axes]
@@ -53,7 +54,7 @@ class Population(Update):
             passes = min(MOST_PASSES, max(MOST_STEPS // max(self._directions, 1), 1))
             uniforms = rng.random((passes, self._directions, 3))
             for walker, columns in zip(self.walkers, self._columns, strict=True):
-                if not (turn.cooling and walker is self._counts):  # a raised floor would steer the slopes
+                if not (turn.cooling and isinstance(walker, Counts | Listing)):  # its floor would steer them
                     walker.step(state, uniforms.take(columns, axis=1), rng)
         self._counts.draw_mean(state, rng)
 

@@ -97,7 +97,7 @@ def _log_child_density(at: Round, whole: Shaped, child: Shaped) -> Floats:
     (spread, span), prior = _reach(at, whole), at.problem.sources
     value = -ellipses.squared_sigmas(spread, child.x - whole.x, child.y - whole.y) / 2
     value -= np.log(2 * np.pi * span) + np.log(spread[:, 0] * spread[:, 2] - spread[:, 1] ** 2) / 2
-    value += np.logaddexp(*log_color_kinds(prior, at.state, child.flux, child.identity))
+    value += np.logaddexp(*log_color_kinds(prior, at.state, child.flux, child.identity > 0))
     value[np.abs(np.log(prior.brightness(child.flux) / prior.knots[0]) / span - 0.5) > 0.5] = -np.inf
     sigmas = (child.shape[:, 0] - whole.shape[:, 0] - np.log(SIZE_RATIO)) / LOG_SIZE_SD
     of_shape = log_ellipticity(child.shape) - sigmas**2 / 2 - np.log(LOG_SIZE_SD * (2 * np.pi) ** 0.5)

@@ -29,6 +29,7 @@ def offer(at: Round, present: Shaped) -> Offer | None:
     of_ghosts = at.state | {
         "resolved_counts": GHOSTS * np.sqrt(problem.resolved.counts * problem.resolved.counts[0]),
         "resolved_tail": np.array(GHOST_TAIL),
+        "listing": np.array([-np.inf, 0, 0]),  # no list thins them
     }
     remembered = _Remembered(at)
     ghosts = Shaped.joined(_draw(problem, of_ghosts, at.rng), remembered.draw(at.rng))

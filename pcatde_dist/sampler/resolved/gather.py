@@ -31,11 +31,15 @@ def offer(at: Round, present: Shaped) -> Offer | None:
         brightness / problem.resolved.floor,
     )
     radii = widths * LEAST_RADIUS * RADIUS_RANGE ** at.rng.random(len(seeds))
+    # A source that could be blind may lose its row, since the whole can claim one later.
+    kept = present.identity * (
+        problem.is_certain(present.identity) | bool(problem.known and problem.known.complete)
+    )
     knots, credits = list[list[int]](), list[float]()
     for seed, near in zip(seeds, KDTree(places).query_ball_point(places[seeds], radii), strict=True):
         members = [n for n in near if is_free[n] and is_free[seed]]
         spare = np.square(worth[members]).clip(max=1).sum() - 2 + present.is_resolved[members].any()
-        if spare > 0 and np.count_nonzero(present.identity[members]) < 2:
+        if spare > 0 and np.count_nonzero(kept[members]) < 2:
             is_free[members] = False
             knots.append(members)
             credits.append(CREDIT * spare)
@@ -45,7 +49,7 @@ def offer(at: Round, present: Shaped) -> Offer | None:
     rows, actor = np.concatenate(knots), np.repeat(range(len(knots)), list(map(len, knots)))
     wholes = Catalog.joined([present.take(knot).catalog.as_one(brightness[knot]) for knot in knots])
     least = ellipses.spread_of(np.array([problem.resolved.log_sizes[0], 0, 0]))
-    identity = np.bincount(actor, present.identity[rows]).astype(np.int32)
+    identity = np.bincount(actor, kept[rows]).astype(np.int32)
     guesses = Shaped(wholes.x, wholes.y, wholes.flux, identity, ellipses.shape_of(wholes.spreads + least / 4))
     sources = Shaped.joined(present.take(rows), fitted(at, guesses, present.take(rows), actor))
     option = np.append(2 * actor, 2 * np.arange(len(knots)) + 1)

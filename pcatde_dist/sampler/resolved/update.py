@@ -1,12 +1,13 @@
 """The resolved sources' update: their hyperparameters, and a few rounds of their moves."""
 
 import math
+from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pcatde_dist.model.hyperpriors import RESOLVED_COUNT_SHAPE, RESOLVED_TAIL_SHAPE, SHARE_BETAS
+from pcatde_dist.model.hyperpriors import RESOLVED_COUNT_SHAPE, RESOLVED_TAIL_SHAPE
 from pcatde_dist.model.source_prior import log_over_floor
 from pcatde_dist.model.state import Shaped, State
 from pcatde_dist.sampler import tuning
@@ -15,6 +16,7 @@ from pcatde_dist.variables import Variable, Variables
 
 if TYPE_CHECKING:
     from pcatde_dist.sampler.residual import Residual
+    from pcatde_dist.sampler.resolved.claim import Claims
     from pcatde_dist.sampler.resolved.marginal import Marginal
     from pcatde_dist.sampler.workspace import Workspace
 
@@ -42,21 +44,18 @@ class ResolvedSources(Update):
         pixel = self.problem.bands[0].pixel_size
         sizes = {"size": [f"{size * (pixel or 1):.3g}" for size in prior.sizes[:-1]]}
         unit = "arcsec" if pixel else "pixels"
-        declared = {
+        return {
             "n_resolved": Variable("detail", "1", "Number of resolved sources", dtype="int32"),
             "resolved_counts": Variable(
                 "hyperparameter",
                 "1",
-                f"Mean number of those not known, from each FWHM in {unit} to the next",
+                f"Mean number of them, from each FWHM in {unit} to the next",
                 sizes,
             ),
             "resolved_slope": Variable(
                 "hyperparameter", "1", "-d ln(dN/dS) / d ln S of those, at any one size"
             ),
         }
-        if self.problem.known:
-            declared["known_resolved_share"] = Variable("hyperparameter", "1", "Of the known sources")
-        return declared
 
     def first(self) -> State:
         if not self.problem.resolved:
@@ -65,8 +64,8 @@ class ResolvedSources(Update):
         return steps | {tuning.REMEMBERED: np.zeros((0, 5 + len(self.problem.bands)))}
 
     def record(self, state: State, workspace: "Workspace") -> dict[str, Any]:
-        named = {name: state[name] for name in ("resolved_counts", "known_resolved_share")}
-        return named | {
+        return {
+            "resolved_counts": state["resolved_counts"],
             "n_resolved": len(Shaped.resolved(state).x),
             "resolved_slope": 1 + state["resolved_tail"],
         }
@@ -81,6 +80,8 @@ class ResolvedSources(Update):
             cool(self.problem, state, workspace, rng, turn.cooling)
         if turn.cooling or turn.number not in TURNS:
             return
+        if self.problem.infers_listing and len(Shaped.resolved(state).x):
+            self._claims.step(state, rng)
         if turn.number % 2 == 0:
             self.draw_hyperparameters(state, rng)
         names = [name for name in SEARCHES if rng.random() < self._eagerness(state)]
@@ -90,6 +91,12 @@ class ResolvedSources(Update):
             marginal.forget()
             for name in (*names, *TURNS[turn.number]):
                 self.play_rounds(name, state, workspace.residual, marginal, rng)
+
+    @cached_property
+    def _claims(self) -> "Claims":
+        from pcatde_dist.sampler.resolved.claim import Claims
+
+        return Claims(self.problem)
 
     def _eagerness(self, state: State) -> float:
         return float(
@@ -103,18 +110,13 @@ class ResolvedSources(Update):
     def draw_hyperparameters(self, state: State, rng: np.random.Generator) -> None:
         problem, resolved = self.problem, Shaped.resolved(state)
         assert problem.resolved
-        blind, usual = resolved.take(resolved.identity == 0), problem.resolved.counts
-        counts = np.bincount(problem.resolved.size_bin(blind.shape[:, 0]), minlength=len(usual))
+        drawn, usual = resolved.take(~problem.is_certain(resolved.identity)), problem.resolved.counts
+        counts = np.bincount(problem.resolved.size_bin(drawn.shape[:, 0]), minlength=len(usual))
         state["resolved_counts"] = rng.gamma(RESOLVED_COUNT_SHAPE + counts) / (
             RESOLVED_COUNT_SHAPE / usual + 1
         )
-        rate = RESOLVED_TAIL_SHAPE + log_over_floor(problem, state, blind).sum()
-        state["resolved_tail"] = np.array(rng.gamma(RESOLVED_TAIL_SHAPE + len(blind.x)) / rate)
-        if problem.known:
-            kinds = np.count_nonzero(resolved.identity), np.count_nonzero(state["identity"])
-            state["known_resolved_share"] = np.array(
-                rng.beta(*np.add(SHARE_BETAS["known_resolved_share"], kinds))
-            )
+        rate = RESOLVED_TAIL_SHAPE + log_over_floor(problem, state, drawn).sum()
+        state["resolved_tail"] = np.array(rng.gamma(RESOLVED_TAIL_SHAPE + len(drawn.x)) / rate)
 
     def play_rounds(
         self, name: str, state: State, residual: "Residual", marginal: "Marginal", rng: np.random.Generator

@@ -5,7 +5,7 @@ import numpy as np
 from pcatde_dist.arrays import Floats
 from pcatde_dist.model import colors
 from pcatde_dist.model.response import band_factors
-from pcatde_dist.model.source_prior import ELLIPTICITY_SD
+from pcatde_dist.model.source_prior import ELLIPTICITY_SD, squared_offset_scale
 from pcatde_dist.model.state import Shaped
 from pcatde_dist.sampler.resolved.offer import Round
 
@@ -28,10 +28,7 @@ class Widths:
         at = self._at
         precision = at.marginal.curvature.information(sources, band_factors(at.state).weight)
         precision *= 1 + 1e-4 * np.eye(len(self._of_prior))  # against its rounding
-        if at.problem.known:
-            precision[:, [0, 1], [0, 1]] += np.append(0, at.problem.known.position_sd**-2.0)[
-                sources.identity, None
-            ]
+        precision[:, [0, 1], [0, 1]] += 1 / squared_offset_scale(at.problem, sources)[:, None]
         return np.asarray(np.linalg.cholesky(precision + self._of_prior, upper=True))
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pcatde_dist.arrays import Ints
 from pcatde_dist.config.limits import MAX_BANDS
 from pcatde_dist.kernels.accelerate import inline
 from pcatde_dist.kernels.lane_math import load, store
@@ -28,7 +29,7 @@ TILES = np.dtype(
     [
         ("stream", by_lane("i4", 4)),
         *((name, by_lane("f8")) for name in ("center_x", "center_y")),
-        *((name, by_lane("f4")) for name in ("half_width", "half_height", "count")),
+        *((name, by_lane("f4")) for name in ("half_width", "half_height", "count", "places")),
         ("relative_noise", by_lane("f4")),  # over the map's median
         ("replaced", by_lane("f4", MAX_TERMS)),  # the slots of the sources that a proposal takes away
         # The last decision. `log_ratio` holds the prior and the proposal, and so all but the likelihood.
@@ -52,6 +53,7 @@ class Batch(NamedTuple):
     terms: NDArray[Any]  # SOURCE: those of the proposal, and then spare ones
     prior: Any  # a PRIOR record
     known: NDArray[Any]  # KNOWN, by identity
+    places: Ints  # (lane, place): the identities of the rows that each tile may fill or empty
     scales: Any  # a SCALES record
     domain: DomainTables
 

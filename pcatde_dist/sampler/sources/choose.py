@@ -5,7 +5,7 @@ from typing import Any
 from pcatde_dist.kernels.accelerate import inline
 from pcatde_dist.kernels.lane_math import load, maximum, store
 from pcatde_dist.kernels.lane_random import uniform
-from pcatde_dist.kernels.lanes import Lanes, floor, spread, where
+from pcatde_dist.kernels.lanes import WIDTH, Lanes, floor, spread, where
 from pcatde_dist.sampler.sources.batch import Batch, place, position
 
 NOBODY = -1.0  # a slot that holds no source
@@ -15,6 +15,19 @@ NOBODY = -1.0  # a slot that holds no source
 def any_source(batch: Batch) -> Lanes:
     """A slot, uniformly. In an empty tile it is an empty one, which no move accepts."""
     return floor(uniform(batch.tiles.stream) * load(batch.tiles.count))
+
+
+@inline
+def any_place(batch: Batch, term: Any) -> Lanes:
+    """Gives a term the identity of any of the tile's listed places, or 0. Returns the slot of its source."""
+    tiles = batch.tiles
+    store(tiles.gathered, uniform(tiles.stream) * load(tiles.places))
+    for lane in range(WIDTH):
+        term.identity[lane] = batch.places[lane, int(tiles.gathered[lane])] if tiles.places[lane] else 0
+    slot, identity = spread(NOBODY), load(term.identity)
+    for s in range(tiles.fullest):
+        slot = where((load(batch.slots[s].identity) == identity) & (load(tiles.count) > s), float(s), slot)
+    return slot
 
 
 @inline

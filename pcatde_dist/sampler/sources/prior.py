@@ -12,8 +12,9 @@ from pcatde_dist.kernels.lane_math import exp, load, log, maximum
 from pcatde_dist.kernels.lanes import WIDTH, Lanes, where
 from pcatde_dist.model import colors, counts
 from pcatde_dist.model.counts import LOGISTIC_RATE
+from pcatde_dist.model.listing import FAINT_SLOPE, FAINTEST, FREEDOM
 from pcatde_dist.model.problem import Problem
-from pcatde_dist.model.state import State
+from pcatde_dist.model.state import Shaped, State
 from pcatde_dist.sampler.sources import color_prior
 from pcatde_dist.sampler.sources.batch import Batch, is_known, position
 from pcatde_dist.sampler.start import Cooling
@@ -26,6 +27,7 @@ PRIOR = np.dtype(
     [
         ("bands", "i8"),
         ("has_known", "?"),
+        ("has_listing", "?"),
         ("drifts", "?"),  # whether the colours' prior changes with the brightness
         ("weighted_bands", "i8"),  # those that may give the brightness
         ("band_weight", "f4", MAX_BANDS),
@@ -37,12 +39,16 @@ PRIOR = np.dtype(
         ("log_density", "f4"),
         ("log_knot", "f4", MAX_KNOTS),
         ("bend", "f4", MAX_KNOTS),
+        # `model.listing`, with the empty places' density by pixel.
+        *((name, "f4") for name in ("least_listed", "ceiling", "midpoint", "sharpness", "log_empty_density")),
         ("colors", color_prior.GAUSSIAN),
         ("rare", color_prior.RARE),
     ],
     align=True,
 )
-KNOWN = np.dtype([(name, "f8") for name in ("x", "y", "position_sd", "log_flux_mean", "log_flux_sd")])
+OF_KNOWN = ("x", "y", "position_sd", "log_flux_mean", "log_flux_sd")
+# `log_flux_sd` is 0 for a row that may be empty. `is_filled` is as the sweep began.
+KNOWN = np.dtype([*((name, "f8") for name in OF_KNOWN), ("is_filled", "?")], align=True)
 
 
 class PriorTables:
@@ -63,14 +69,22 @@ class PriorTables:
         record["rare"]["mean"][: len(problem.bands) - 1] = problem.sources.color_mean
         record["rare"]["log_norm"] = colors.log_rare_norm(len(problem.bands))
         self.known = np.ones(1 + (len(known.names) if known else 0), KNOWN)  # blind sources ignore row 0
-        if known:
-            self.known[1:] = np.rec.fromarrays([getattr(known, name) for name in KNOWN.names or ()], KNOWN)
-        self._shares = np.isnan(self.known["log_flux_mean"])
+        for name in OF_KNOWN if known else ():
+            self.known[name][1:] = getattr(known, name)
+        self.known["log_flux_sd"][problem.may_be_empty] = 0
+        self._shares = np.isnan(self.known["log_flux_sd"])
+        record["has_listing"], record["least_listed"] = problem.infers_listing, FAINTEST * knots[0]
         self._followed = b""
 
     def follow(self, state: State) -> None:
         record, slope = self._record, state["slope"]
         record["log_density"] = counts.log_density(self._problem, slope, float(state["mean_count"]))
+        if self._problem.infers_listing:
+            log_odds, record["midpoint"], log_sharpness = state["listing"]
+            record["ceiling"], record["sharpness"] = 1 / (1 + np.exp(-log_odds)), np.exp(log_sharpness)
+            record["log_empty_density"] = np.log(state["mean_empty"] / self._problem.domain.area)
+            self.known["is_filled"] = False
+            self.known["is_filled"][Shaped.of(state).identity] = True
         if (values := b"".join([state[name].tobytes() for name in SHAPING])) == self._followed:
             return
         self._followed, bend = values, record["bend"]
@@ -85,6 +99,7 @@ class PriorTables:
     def while_cooling(self, cooling: Cooling) -> NDArray[Any]:
         prior = self.prior.copy()
         prior["min_flux"], prior["log_density"], prior["knots"] = cooling.min_flux, cooling.log_density, 1
+        prior["least_listed"] = cooling.min_flux
         prior["log_knot"][0, 0], prior["bend"][0, 0] = np.log(cooling.min_flux), -1
         return prior
 
@@ -102,14 +117,26 @@ def gather_known(batch: Batch, source: Any) -> None:
 
 
 @inline
-def _log_known_prior(batch: Batch, source: Any, log_flux: Lanes) -> Lanes:
-    """Normal in position and logistic in ln flux. Lighter tails would lose a bright one to a blind source."""
-    gather_known(batch, source)
+def squared_offset(batch: Batch, source: Any) -> Lanes:
+    """From the place that `gather_known` last found, in units of its error."""
     tiles = batch.tiles
     dx, dy = load(source.x) - load(tiles.known_x), load(source.y) - load(tiles.known_y)
-    width, off = load(tiles.known_position_sd), log_flux - load(tiles.known_mean)
-    z = LOGISTIC_RATE * maximum(off, -off) / load(tiles.known_sd)
-    return -0.5 * (dx * dx + dy * dy) / (width * width) - z - 2 * log(1 + exp(-z))
+    return (dx * dx + dy * dy) / (load(tiles.known_position_sd) * load(tiles.known_position_sd))
+
+
+@inline
+def log_offset(batch: Batch, squared: Lanes) -> Lanes:
+    """`model.listing.log_offset`, of a `squared_offset`."""
+    scale = load(batch.tiles.known_position_sd)
+    return -log(2 * math.pi * scale * scale) - (FREEDOM / 2 + 1) * log(1 + squared / FREEDOM)
+
+
+@inline
+def _log_certain(batch: Batch, squared: Lanes, log_flux: Lanes) -> Lanes:
+    """Normal in position and logistic in ln flux. Lighter tails would lose a bright one to a blind source."""
+    off = log_flux - load(batch.tiles.known_mean)
+    z = LOGISTIC_RATE * maximum(off, -off) / load(batch.tiles.known_sd)
+    return -0.5 * squared - z - 2 * log(1 + exp(-z))
 
 
 @inline
@@ -137,17 +164,35 @@ def log_counts(batch: Batch, log_brightness: Lanes) -> Lanes:
 
 
 @inline
+def _log_listed(batch: Batch, squared: Lanes, level: Lanes, chance: Lanes) -> Lanes:
+    """Of a source on a row that may be empty, over the density of that. `level` is ln of its brightness."""
+    prior = batch.prior
+    shortfall = maximum(prior.log_knot[0] - level, 0.0)
+    value = log_counts(batch, level + shortfall) + (FAINT_SLOPE - 1) * shortfall
+    return value + log(chance) + log_offset(batch, squared) - prior.log_empty_density
+
+
+@inline
 def log_intensity(batch: Batch, source: Any) -> Lanes:
     """By area and by the logarithm of each flux. NaN under the floor and outside the tile.
 
-    A known source is on both sides of any proposal, so its constant factors are left out.
+    A source that is certain to exist is on both sides of any proposal, so its constant factors are left out.
     """
     prior, bright, log_flux = batch.prior, brightness(batch, source), log(load(source.flux))
     level = log(bright) if prior.weighted_bands > 1 else log_flux
     value = where(bright >= prior.min_flux, log_counts(batch, level), math.nan)
     if prior.has_known:
-        value = where(is_known(source), _log_known_prior(batch, source, log_flux), value)
-        level = where(is_known(source), log_flux, level)
+        gather_known(batch, source)
+        squared, is_certain = (
+            squared_offset(batch, source),
+            is_known(source) & (load(batch.tiles.known_sd) > 0),
+        )
+        if prior.has_listing:
+            chance = prior.ceiling / (1 + exp(prior.sharpness * (prior.midpoint - level)))
+            listed = where(bright >= prior.least_listed, _log_listed(batch, squared, level, chance), math.nan)
+            value = where(is_known(source), listed, value + log(1 - chance))
+        value = where(is_certain, _log_certain(batch, squared, log_flux), value)
+        level = where(is_certain, log_flux, level)
     drift = color_prior.drifted(batch, level)
     value += color_prior.log_mixture(batch, prior.colors, prior.rare.share, source, log_flux, drift)
     (x, y), tiles = position(source), batch.tiles

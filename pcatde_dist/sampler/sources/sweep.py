@@ -55,7 +55,7 @@ class SweepTables(NamedTuple):
 
 
 class Members(NamedTuple):
-    """The sources of each tile, as linked lists."""
+    """The sources of each tile, and then the listed places of each, as linked lists."""
 
     size: Ints
     first: Ints
@@ -77,6 +77,20 @@ def _within(offset: float, half_side: float) -> float:
 
 
 @routine
+def _load_places(batch: Batch, lane: int, members: Members, group: int, sources: Sources) -> None:
+    """All but those whose source is in another tile."""
+    i, count = members.first[group], 0
+    for _ in range(members.size[group]):
+        identity, i = -sources.identity[i], members.following[i]
+        is_here = not batch.known[identity].is_filled
+        for s in range(int(batch.tiles.count[lane])):
+            is_here |= batch.slots[s].identity[lane] == identity
+        batch.places[lane, count] = identity
+        count += is_here
+    batch.tiles.places[lane] = count
+
+
+@routine
 def _load(
     batch: Batch,
     tables: SweepTables,
@@ -93,7 +107,7 @@ def _load(
     for s in range(tiles.fullest):
         clear(batch, batch.slots[s])
     for lane in range(len(chosen), WIDTH):
-        tiles.count[lane] = 0
+        tiles.count[lane] = tiles.places[lane] = 0
     for lane, tile in enumerate(chosen):
         left, top, right, bottom = _bounds(block, domain, tile)
         x, y = (left + right - 1) / 2 - domain.border, (top + bottom - 1) / 2 - domain.border
@@ -119,6 +133,7 @@ def _load(
             for b in range(batch.prior.bands):
                 slot.flux[b, lane] = sources.flux[i, b]
             i = members.following[i]
+        _load_places(batch, lane, members, len(members.size) // 2 + tile, sources)
 
 
 @routine
@@ -159,7 +174,8 @@ def sweep_block(
 ) -> tuple[Floats, Floats, Floats, Ints]:
     """Returns the block's sources afterwards, as a plain tuple, which numba hands back far sooner.
 
-    `tally` counts [move, weighed or accepted].
+    Among `sources` are the listed places that may be empty, with their identities negated. Those are not
+    returned. `tally` counts [move, weighed or accepted].
     """
     tiles, domain = room_for_tiles[0], tables.domain
     n_tiles, count = block.across * block.down, len(sources.x)
@@ -167,13 +183,15 @@ def sweep_block(
         tiles.stream[n // WIDTH, n % WIDTH] = seeds[n]
     turn = int(seeds[4 * WIDTH]) % len(tables.cycle)
 
-    members = Members(np.zeros(n_tiles, np.int64), np.zeros(n_tiles, np.int64), np.zeros(count, np.int64))
+    members = Members(
+        np.zeros(2 * n_tiles, np.int64), np.zeros(2 * n_tiles, np.int64), np.zeros(count, np.int64)
+    )
     for i in range(count):
         column = (int(sources.x[i] + 0.5 + domain.border) - block.left) // block.side
         row = (int(sources.y[i] + 0.5 + domain.border) - block.top) // block.side
-        tile = row * block.across + column
-        members.first[tile], members.following[i] = i, members.first[tile]
-        members.size[tile] += 1
+        group = row * block.across + column + n_tiles * (sources.identity[i] < 0)
+        members.first[group], members.following[i] = i, members.first[group]
+        members.size[group] += 1
 
     # Tiles that take about as many proposals share a batch. That number must not depend on the sources.
     proposals, order = np.empty(n_tiles), np.empty(n_tiles, np.int64)
@@ -190,7 +208,10 @@ def sweep_block(
     slots = room[-np.int64(room.ctypes.data) % 64 :][: len(room) - SOURCE_BYTES].view(SOURCE)
     after = room_for_sources(count + n_tiles * most_steps, sources.flux.shape[1])
 
-    batch = Batch(tiles, slots, scratch.terms, tables.prior[0], tables.known, tables.scales[0], domain)
+    places = np.zeros((WIDTH, members.size.max() + 1), np.int32)
+    batch = Batch(
+        tiles, slots, scratch.terms, tables.prior[0], tables.known, places, tables.scales[0], domain
+    )
     filled = 0
     for start in range(0, n_tiles, WIDTH):
         chosen, wanted = order[start : start + WIDTH], 0.0

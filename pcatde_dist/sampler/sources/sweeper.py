@@ -36,6 +36,7 @@ class Sweeper:
         useful = [registry.MOVES.index(label) for label in MARGIN_MOVES]
         self._margin_cycle = np.array([move for move in useful if turns[move]], np.int64)
         self._priors, self._steps = PriorTables(problem), np.zeros(len(MOVES), np.float32)
+        self._places = _places(problem)
         self._proposal_density: Floats = np.zeros(0)
         self._tuned: DomainTables | None = None  # the tables that hold that density
 
@@ -53,9 +54,10 @@ class Sweeper:
         tally: Ints,
     ) -> Sources:
         tables = self.tables(state, workspace, cooling)
-        swept = workspace.derived(Tiling).sweep(
-            Sources.of(state), int(state["tile_side"]), tables, rng, tally
-        )
+        sources = Sources.of(state)
+        if self._places:
+            sources = Sources(*map(np.concatenate, zip(sources, self._places, strict=True)))
+        swept = workspace.derived(Tiling).sweep(sources, int(state["tile_side"]), tables, rng, tally)
         workspace.residual.update_fields(state)
         return swept
 
@@ -89,6 +91,15 @@ class Sweeper:
         return SweepTables(
             residual.flat, mixing, domain, prior, self._priors.known, scaled, self.cycle, self._steps
         )
+
+
+def _places(problem: Problem) -> Sources | None:
+    """The listed ones that may be empty, as `sweep_block` takes them."""
+    if not (problem.known and problem.infers_listing):
+        return None
+    rows = np.flatnonzero(problem.may_be_empty[1:])
+    flux = np.zeros((len(rows), len(problem.bands)))
+    return Sources(problem.known.x[rows], problem.known.y[rows], flux, -1 - rows.astype(np.int32))
 
 
 def _held(mixing: Mixing) -> Mixing:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pcatde_dist.model.problem import Problem
+from pcatde_dist.model.source_prior import is_counted
 from pcatde_dist.model.state import Shaped, State
 from pcatde_dist.sampler import registry, start, tuning
 from pcatde_dist.sampler.threads import is_threaded
@@ -31,7 +32,7 @@ class SourceSweep(Update):
 
     def variables(self) -> Variables:
         unit, bands = self.problem.bands[0].flux_unit, {"band": self.problem.band_names}
-        counted = "Number of sources above min_flux in the whole domain, and of known ones"
+        counted = "Number of sources above min_flux in the whole domain, and of any that are certain to exist"
         declared = {
             "n_sources": Variable("monitored", "1", counted, dtype="int32"),
             "total_flux": Variable("monitored", unit, "Summed flux of those sources", bands, "float64"),
@@ -46,7 +47,9 @@ class SourceSweep(Update):
         if self.problem.known:
             known = {"known": self.problem.known.names}
             declared |= {
-                "known_flux": Variable("detail", unit, "Flux of each known source", {**known, **bands}),
+                "known_flux": Variable(
+                    "detail", unit, "Flux of each known source; 0 for none", {**known, **bands}
+                ),
                 "known_x": Variable("detail", "pix", "Its column in the reference map", known),
                 "known_y": Variable("detail", "pix", "Its row in the reference map", known),
             }
@@ -75,18 +78,26 @@ class SourceSweep(Update):
                 state[name] = tuning.counted(state[name], proposed, accepted)
 
     def record(self, state: State, workspace: "Workspace") -> dict[str, Any]:
-        sources = Shaped.of(state)
-        (x, y, flux, identity, _), known = sources, sources.known_rows
-        counted = flux[self.problem.sources.is_counted(flux) | (identity > 0)]
-        proposed, accepted = self._tally.T
-        return {
+        sources, (proposed, accepted) = Shaped.of(state), self._tally.T
+        counted = sources.flux[is_counted(self.problem, sources)]
+        return self._by_row(sources.take(sources.identity > 0)) | {
             "n_sources": len(counted),
             "total_flux": counted.sum(0),
             "acceptance": accepted / np.where(proposed, proposed, np.nan),
-            "known_flux": flux[known],
-            "known_x": x[known],
-            "known_y": y[known],
         }
+
+    def _by_row(self, listed: Shaped) -> dict[str, Any]:
+        """An empty row has its listed place, and no flux."""
+        if not (known := self.problem.known):
+            return {}
+        x, y, flux = (
+            known.x.astype(float),
+            known.y.astype(float),
+            np.zeros((len(known.x), listed.flux.shape[1])),
+        )
+        rows = listed.identity - 1
+        x[rows], y[rows], flux[rows] = listed[:3]
+        return {"known_flux": flux, "known_x": x, "known_y": y}
 
     def pace(self) -> Pace:
         """Threads wait for each other at the end of a turn, so they gain from longer ones."""
