@@ -29,7 +29,7 @@ def find_crowds(reference: Band, draws: Sequence[Catalog]) -> list[Crowd]:
     """Places with far more sources than chance allows, among all of them or among the brighter ones."""
     draws = draws[:: max(1, len(draws) // 20)]
     x, y, flux, _ = Catalog.joined(draws)
-    seen = np.flatnonzero(on_map(reference, x, y))
+    seen = np.flatnonzero(on_map(reference, x, y) & (flux[:, 0] > 0))
     seen = seen[np.argsort(-flux[seen, 0])]
     shape = reference.image.shape
     pixel = np.ravel_multi_index([np.floor(v[seen] + 0.5).astype(int) for v in (y, x)], shape)

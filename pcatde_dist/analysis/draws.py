@@ -17,7 +17,7 @@ def require_draws(store: Store) -> None:
 
 
 def counted_draws(store: Store, chain: int, limit: int) -> Iterator[Catalog]:
-    """What `n_sources` counts: the known sources first, in their order, then the rest above min_flux."""
+    """The list's rows in their order, with no flux where they are empty, and then the rest above min_flux."""
     problem, picked = store.problem, store.catalog_draws(limit)
     names = ("x", "y", "flux") if problem.known else ()
     listed = [store.array(f"posterior/known_{name}").oindex[chain, picked] for name in names]
@@ -29,7 +29,8 @@ def counted_draws(store: Store, chain: int, limit: int) -> Iterator[Catalog]:
             places, of_known = draw.x + 1j * draw.y, known.x + 1j * known.y
             if draw.spread is not None:
                 order = np.argsort(places)
-                known = known._replace(spread=draw.spread[order[np.searchsorted(places[order], of_known)]])
+                rows = order.take(np.searchsorted(places[order], of_known), mode="clip")
+                known = known._replace(spread=draw.spread[rows] * known.is_lit[:, None])
             draw = Catalog.joined([known, draw.take(~np.isin(places, of_known))])
         yield draw
 
@@ -38,6 +39,7 @@ def read_chains(store: Store, most_sources: float, most_draws: int | None = None
     """Evenly thinned draws of each chain, with about `most_sources` in all, if that leaves enough draws."""
     require_draws(store)
     per_draw = float(store.array("posterior/n_sources")[:, -1].mean()) + 1
+    per_draw += np.count_nonzero(store.problem.may_be_empty)
     limit = max(int(most_sources / per_draw), 32 * store.chains)
     return [
         list(counted_draws(store, chain, min(limit, most_draws or limit))) for chain in range(store.chains)

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from enum import IntFlag
 
 import numpy as np
-from scipy.ndimage import gaussian_filter, uniform_filter
-from scipy.special import chdtrc
+from scipy.ndimage import gaussian_filter
 
 from pcatde_dist.analysis.crowds import HALF_BOX, find_crowds
-from pcatde_dist.analysis.sky import on_map
+from pcatde_dist.analysis.sky import at_nearest_pixels, on_map
 from pcatde_dist.arrays import Bools, Floats
 from pcatde_dist.model.band import Band
 from pcatde_dist.model.beam import FWHM_PER_SIGMA
@@ -54,21 +53,8 @@ def near_edge(problem: Problem, x: Floats, y: Floats) -> Bools:
     near = np.zeros(len(x), bool)
     for band in problem.bands:
         covered = gaussian_filter(band.usable.astype(float), band.beam.fwhm / FWHM_PER_SIGMA, mode="constant")
-        near |= (_sample(band, covered, x, y) < 0.95) | ~on_map(band, *band.from_reference(x, y))
+        near |= (at_nearest_pixels(band, covered, x, y) < 0.95) | ~on_map(band, *band.from_reference(x, y))
     return near
-
-
-def poorly_fitted(problem: Problem, residuals: Sequence[Floats], x: Floats, y: Floats) -> Bools:
-    """Where chi-squared, in a box two beams wide, is both twice the pixel count and far beyond chance."""
-    poor = np.zeros(len(x), bool)
-    for band, residual in zip(problem.bands, residuals, strict=True):
-        side = 2 * round(band.beam.fwhm) + 1
-        chi2, pixels = (
-            _sample(band, uniform_filter(image, side, mode="constant") * side**2, x, y).clip(0)
-            for image in (np.nan_to_num(residual**2 * band.weight), band.usable.astype(float))
-        )
-        poor |= (chi2 > 2 * pixels) & (pixels > 0.5) & (chdtrc(pixels.clip(1), chi2) < 1e-4)
-    return poor
 
 
 def in_crowd(reference: Band, draws: Sequence[Catalog], x: Floats, y: Floats) -> Bools:
@@ -76,8 +62,3 @@ def in_crowd(reference: Band, draws: Sequence[Catalog], x: Floats, y: Floats) ->
     for crowd in find_crowds(reference, draws):
         inside |= np.hypot(x - crowd.x, y - crowd.y) < 2 * HALF_BOX * reference.beam.fwhm
     return inside
-
-
-def _sample(band: Band, image: Floats, x: Floats, y: Floats) -> Floats:
-    column, row = (np.rint(v).astype(int) for v in band.from_reference(x, y))
-    return np.asarray(image[row.clip(0, image.shape[0] - 1), column.clip(0, image.shape[1] - 1)])

@@ -17,6 +17,7 @@ from pcatde_dist.model.beam import FWHM_PER_SIGMA
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Problem
 
+EMPTY = 1e-20  # the brightness of an empty row, which thus still has a place
 DRAWS = 100  # from which they are found
 WIDE = 0.8  # the least size, in FWHM. Smaller sources are matched as points are
 SAME_PLACE, SAME_FLUX = 0.4, 2.5  # in its width after the beam; and a factor
@@ -79,7 +80,8 @@ class Stacked:
         self.sources, self.draw = stack(draws)
         if problem.resolved:
             self.sources = self.sources._replace(spread=self.sources.spreads)
-        self.brightness = problem.sources.brightness(self.sources.flux).astype(np.float32, copy=False)
+        self.brightness = problem.sources.brightness(self.sources.flux).astype(np.float32)
+        self.brightness[~self.sources.is_lit] = EMPTY
         self._by_x: Ints | None = None
 
     def known(self, rows: Ints) -> Ints:
@@ -113,6 +115,7 @@ class Stacked:
         assert self.problem.resolved
         domain = self.problem.resolved.domain
         is_field, (y, x) = domain.contains(self.sources.x, self.sources.y), np.nonzero(domain.mask)
+        is_field &= self.brightness >= self.problem.sources.min_flux
         pixels = Catalog(x - 1.0 * domain.border, y - 1.0 * domain.border, np.zeros((len(x), 0)))
         is_open = np.ones(len(x), bool)
         for each in objects:

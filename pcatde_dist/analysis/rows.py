@@ -63,7 +63,7 @@ def _tracks(stacked: Stacked, sources: Ints, row: Ints, rows: int) -> Tracks:
 
 
 def _one_row(stacked: Stacked, members: Ints) -> Tracks:
-    """Its pieces are one object, so no interval reaches down to one of them. Their offsets widen it."""
+    """Its pieces are one object, and their offsets widen it."""
     tracks, sources, draw = (
         _tracks(stacked, members, 0 * members, 1),
         stacked.sources.take(members),
@@ -72,7 +72,7 @@ def _one_row(stacked: Stacked, members: Ints) -> Tracks:
     x, y = tracks.moment[:, 0, draw] / tracks.light[0, draw]
     offsets = ellipses.of_offsets(sources.x - x, sources.y - y) * stacked.brightness[members, None]
     np.add.at(tracks.shape[1:, 0].T, draw, offsets)
-    return tracks._replace(largest=tracks.flux)
+    return tracks
 
 
 def _with_knots(stacked: Stacked, host: WideObject, body: Ints, hosts: Sequence[WideObject]) -> Tracks:
@@ -82,4 +82,4 @@ def _with_knots(stacked: Stacked, host: WideObject, body: Ints, hosts: Sequence[
         tracks.light,
         (tracks.flux - stacked.behind(host, hosts).T[:, None]).clip(0).astype(np.float32),
     )
-    return tracks._replace(pieces=np.sign(tracks.pieces), flux=flux, largest=flux)
+    return tracks._replace(pieces=np.sign(tracks.pieces), flux=flux)

@@ -19,6 +19,7 @@ from pcatde_dist.analysis.local import LocalRhat, local_rhat
 from pcatde_dist.analysis.objects import find_objects, without_knots
 from pcatde_dist.analysis.predictive import predictive_checks
 from pcatde_dist.analysis.shapes import axis_columns
+from pcatde_dist.analysis.surroundings import FittedMaps
 from pcatde_dist.analysis.tables import column, source_table, summary_table
 from pcatde_dist.config.planes import named_files
 from pcatde_dist.diagnostics.convergence import Verdict, diagnose_store, judge
@@ -75,7 +76,7 @@ class Run:
     def draws(self, limit: int = 400) -> list[Catalog]:
         """At most `limit` catalogues, evenly spaced through all the chains, as the measures take them.
 
-        An object that has structure is one source in them.
+        An object that has structure is one source in them. An empty row of a list has no flux.
         """
         draws = [
             draw for chain in range(self.store.chains) for draw in counted_draws(self.store, chain, limit)
@@ -99,10 +100,13 @@ class Run:
         with replacing(Path(path), overwrite) as scratch:
             write_fits(hdus, scratch)
 
-    def condense(self, min_prevalence: float = MIN_PREVALENCE) -> Table:
-        """One row a source, brightest first."""
-        residuals = [components["residual"].mean for components in self.maps.values()]
-        table = condense_draws(self.as_fitted, self.chains, residuals, min_prevalence)
+    def condense(self, min_prevalence: float = MIN_PREVALENCE, flux_draws: bool = False) -> Table:
+        """One row a source, brightest first. `flux_draws` adds a column of each row's draws in each band."""
+        residuals, backgrounds = (
+            [each[part].mean for each in self.maps.values()] for part in ("residual", "diffuse")
+        )
+        maps = FittedMaps(residuals, backgrounds, self.fields)
+        table = condense_draws(self.as_fitted, self.chains, maps, min_prevalence, flux_draws)
         table.meta["converged"] = self.converged
         return table
 

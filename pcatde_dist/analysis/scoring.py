@@ -47,7 +47,7 @@ def score(
 
     tallies = []
     for draw in draws:
-        true, found = match(truth, draw, radius, max_dex)
+        true, found = match(truth, draw := draw.take(draw.is_lit), radius, max_dex)
         as_resolved = true[truth.is_resolved[true] & draw.is_resolved[found]]
         parts = truth.take(true), draw.take(found), draw, truth.take(as_resolved), draw.take(draw.is_resolved)
         tallies.append(list(map(binned, parts)))

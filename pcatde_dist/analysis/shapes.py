@@ -34,7 +34,7 @@ def shape_columns(band: Band, tracks: Tracks, x: Floats, y: Floats) -> list[Colu
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # there may be no such row
         values[:, some] = *np.nanmedian([major, minor], 1), middle
         errors[:, some] = np.nanstd([major, minor, (angle - middle + 90) % 180], 1)
-    share = is_resolved.sum(1) / np.count_nonzero(tracks.pieces, axis=1)
+    share = is_resolved.sum(1) / np.count_nonzero(tracks.pieces, axis=1).clip(1)
     columns = [column("resolved", share, "", "Probability that it is resolved, if it is there")]
     for each, error in zip(axis_columns(band, *values), errors, strict=True):
         columns += [

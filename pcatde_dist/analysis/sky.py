@@ -19,3 +19,9 @@ def name_place(band: Band, x: float, y: float) -> str:
 def on_map(band: Band, x: Floats, y: Floats) -> Bools:
     """Whether positions in the band's own pixels fall on usable ones."""
     return Domain(band.usable, 0).contains(x, y)
+
+
+def at_nearest_pixels(band: Band, image: Floats, x: Floats, y: Floats, border: int = 0) -> Floats:
+    """At those reference positions, on the band's grid widened by `border` pixels."""
+    column, row = (np.rint(v).astype(int) + border for v in band.from_reference(x, y))
+    return np.asarray(image[row.clip(0, image.shape[0] - 1), column.clip(0, image.shape[1] - 1)])

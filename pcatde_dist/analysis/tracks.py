@@ -17,7 +17,7 @@ from pcatde_dist.model.catalog import Catalog
 MATCH_RADIUS = 1 / 2  # FWHM
 POSITION_SCALE = 1 / 6  # FWHM: an offset that costs a match as much as FLUX_SCALE does
 FLUX_SCALE = 0.7  # in ln(flux)
-BY_CHANCE = 0.15  # a spare source is a piece of its row if one so bright lies so close more rarely than this
+BY_CHANCE = 0.03  # a spare source is a piece of its row if one so bright lies so close more rarely than this
 MINORITY = 0.6  # the prevalence under which a row may be only a piece of its neighbour
 BLEND_REACH = 1.25  # FWHM
 BLEND_CORRELATION = -0.4
@@ -33,26 +33,24 @@ class Tracks(NamedTuple):
     moment: Floats  # (2, row, draw): x and y times the brightness
     # (4, row, draw): 1 and the spread, times the brightness of the resolved ones. Empty if all are points
     shape: Floats
-    largest: Floats  # like `flux`, but of the brightest piece alone
 
     @classmethod
     def of(cls, sources: Catalog, light: Floats, row: Ints, draw: Ints, size: tuple[int, int]) -> "Tracks":
         slot, light = row * size[1] + draw, light.astype(np.float32)
 
-        def summed(*columns: Floats, by: np.ufunc = np.add) -> Floats:
+        def summed(*columns: Floats) -> Floats:
             sums = np.zeros((len(columns), *size), np.float32)
             for total, values in zip(sums, columns, strict=True):
-                by.at(total.reshape(-1), slot, values.astype(np.float32, copy=False))
+                np.add.at(total.reshape(-1), slot, values.astype(np.float32, copy=False))
             return sums
 
         shape = [] if sources.spread is None else [sources.is_resolved, *sources.spread.T]
         return cls(
-            summed(np.ones_like(light))[0].astype(np.int16),
+            summed(sources.is_lit.astype(np.float32))[0].astype(np.int16),
             summed(light)[0],
             summed(*sources.flux.T),
             summed(sources.x * light, sources.y * light),
             summed(*(values * light for values in shape)),
-            summed(*sources.flux.T, by=np.maximum),
         )
 
     @classmethod
@@ -158,9 +156,8 @@ def _rejoin(tracks: Tracks, fwhm: float) -> Tracks:
         drop = np.median(tracks.light[main, ~present]) - np.median(tracks.light[main, present])
         if kept[piece] and drop > 0.75 * np.median(tracks.light[piece, present]):
             kept[piece] = False
-            for sums in tracks[:-1]:
+            for sums in tracks:
                 sums[..., main, :] += sums[..., piece, :]
-            tracks.largest[:, main] = tracks.largest[:, [main, piece]].max(1)
     return tracks.take(kept)
 
 

@@ -22,7 +22,7 @@ from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.model.band import Band
 from pcatde_dist.model.flaws import describe_flaws
 from pcatde_dist.model.optics_words import describe_optics
-from pcatde_dist.model.problem import Domain, Problem
+from pcatde_dist.model.problem import Domain, Labels, Problem
 
 
 class Prepared(NamedTuple):
@@ -52,17 +52,21 @@ def build_problem(settings: Settings) -> Prepared:
     notes += _describe_defaults("sources", settings.sources, sources)
     notes += _describe_defaults("fourier", settings.fourier, fourier)
 
+    known, table = None, None
+    if settings.known:
+        known, text = read_known(settings.known, first, domain, settings.model.ideal, notes)
+        table = np.frombuffer(text.encode(), np.uint8)
+    wavelengths = np.array([each.channel.wavelength if each.channel else np.nan for each in loaded], float)
     problem = Problem(
         bands,
         domain,
         source_prior(sources, loaded, floors),
         fourier_prior(fourier, loaded),
         templates,
-        known=read_known(settings.known, first, domain, settings.model.ideal, notes)
-        if settings.known
-        else None,
+        known=known,
         inferred=left_out(sources, fourier, loaded, settings.model.ideal),
         fields=fields,
+        labels=Labels(wavelengths, table),
     )
     if fields and sources.resolved is not False:
         problem = replace(problem, resolved=resolved_prior(problem))

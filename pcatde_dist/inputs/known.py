@@ -44,7 +44,8 @@ _ELLIPSES = {
 
 def read_known(
     settings: KnownSettings, first: LoadedBand, domain: Domain, is_ideal: bool, notes: list[str]
-) -> KnownSources:
+) -> tuple[KnownSources, str]:
+    """And the table's rows of them, as ECSV."""
     table = UserTable(settings.table, has_positions, notes)
     positions = read_positions(table, first.whole)
     x, y = positions.x - first.grid.origin[1], positions.y - first.grid.origin[0]
@@ -67,9 +68,10 @@ def read_known(
         notes.append(f"{table.label}: columns used: {', '.join(table.used)}; not used: {named}")
     if not is_ideal:
         position_sd = np.hypot(position_sd, OF_MAP * first.band.beam.fwhm * np.isnan(mean))
-    return KnownSources(
+    known = KnownSources(
         tuple(names.tolist()), x, y, position_sd, mean, width, settings.complete, follows_listing=not is_ideal
     )
+    return known, table.as_ecsv(inside)
 
 
 def _find(table: UserTable, pattern: str) -> str | None:

@@ -1,5 +1,6 @@
 """A user's table: its columns by name, however that is spelt, and its cells as numbers or text."""
 
+import io
 import re
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -8,9 +9,9 @@ from typing import Any
 import numpy as np
 from astropy import units as u
 from astropy.coordinates import SkyCoord
-from astropy.table import Table
+from astropy.table import Column, MaskedColumn, Table
 
-from pcatde_dist.arrays import Floats
+from pcatde_dist.arrays import Bools, Floats
 from pcatde_dist.config.planes import TableInMemory
 from pcatde_dist.config.units import is_unit, parse_unit
 from pcatde_dist.errors import InputError
@@ -87,12 +88,7 @@ class UserTable:
         return str(column.unit or "") or str(column.meta.get("unit", "")) or split_name(name)[1]
 
     def text(self, key: str, is_use: bool = True) -> np.ndarray:
-        column = self._column(key, is_use)
-        values = np.asarray(column)
-        values = (
-            np.char.decode(values, "utf-8", "replace") if values.dtype.kind == "S" else values.astype(str)
-        )
-        return np.where(np.ma.getmaskarray(column), "", np.char.strip(values))
+        return _as_text(self._column(key, is_use))
 
     def numbers(self, key: str, unit: u.UnitBase, assumed: str | None = None, blanks: bool = False) -> Floats:
         """In `unit`. `assumed` is that of a column that states none. `blanks` lets empty cells be NaN."""
@@ -128,6 +124,20 @@ class UserTable:
     def is_text(self, key: str) -> bool:
         return self._column(key).dtype.kind not in "fiu"
 
+    def as_ecsv(self, rows: Bools) -> str:
+        """Those rows of every column that has one value a row, as it was read."""
+        kept = Table()
+        for name, given in self._table.columns.items():
+            if isinstance(given, Column) and given.size == len(self):
+                given = given.reshape(len(self))
+                values = np.asarray(given) if given.dtype.kind in "biuf" else _as_text(given)
+                unit, description = given.unit if is_unit(str(given.unit or "")) else None, given.description
+                kept[name] = MaskedColumn(
+                    values, mask=np.ma.getmaskarray(given), unit=unit, description=description
+                )
+        kept[rows].write(text := io.StringIO(), format="ascii.ecsv")
+        return text.getvalue()
+
     def fault(self, cause: str) -> InputError:
         return InputError(f"{self.label}: {cause}")
 
@@ -148,6 +158,12 @@ class UserTable:
             raise self.fault(
                 f"{name} must hold one plain number a row, but row {row} has {cell[:40]!r}"
             ) from None
+
+
+def _as_text(column: Any) -> np.ndarray:
+    values = np.asarray(column)
+    values = np.char.decode(values, "utf-8", "replace") if values.dtype.kind == "S" else values.astype(str)
+    return np.where(np.ma.getmaskarray(column), "", np.char.strip(values))
 
 
 def _with_plain_columns(table: Table) -> Table:

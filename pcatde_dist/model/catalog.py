@@ -55,5 +55,10 @@ class Catalog(NamedTuple):
         return np.zeros((len(self.x), 3), self.flux.dtype) if self.spread is None else self.spread
 
     @property
+    def is_lit(self) -> Bools:
+        """False for an empty row of a list."""
+        return self.flux[:, 0] > 0
+
+    @property
     def is_resolved(self) -> Bools:
         return np.asarray(self.spreads[:, 0] > 0)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pcatde_dist.arrays import Bools, Floats, Ints
 from pcatde_dist.model.band import Band
@@ -187,6 +188,14 @@ class Template:
 
 
 @dataclass(frozen=True, eq=False)
+class Labels:
+    """What only the outputs use. Two runs that differ in these alone are the same run."""
+
+    wavelengths: Floats  # (band,), in micrometres; NaN where it is not known
+    known_table: NDArray[np.uint8] | None = None  # the list's rows, with all their columns, as ECSV in UTF-8
+
+
+@dataclass(frozen=True, eq=False)
 class Problem:
     bands: tuple[Band, ...]  # the first is the reference
     domain: Domain
@@ -199,6 +208,7 @@ class Problem:
     inferred: dict[str, tuple[str, ...]] = field(default_factory=dict)
     fields: FieldPrior | None = None  # None in the ideal model
     resolved: ResolvedPrior | None = None  # None where all are points. It needs the fields' lattice
+    labels: Labels | None = None
 
     @property
     def band_names(self) -> list[str]:

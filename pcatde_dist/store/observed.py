@@ -5,6 +5,7 @@ import json
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ def read_problem(root: zarr.Group, location: str) -> Problem:
 
 def fingerprint(problem: Problem) -> str:
     digest = hashlib.sha256()
-    for path, leaf in _leaves(PROBLEM.document(problem)):
+    for path, leaf in _leaves(_unlabelled(problem)):
         digest.update(f"{path}{np.shape(leaf)}".encode())
         digest.update(leaf.tobytes() if isinstance(leaf, np.ndarray) else repr(leaf).encode())
     return digest.hexdigest()
@@ -61,7 +62,11 @@ def fingerprint(problem: Problem) -> str:
 
 def differences(stored: Problem, given: Problem) -> list[str]:
     """The parts in which two problems differ by more than rounding."""
-    return list(_differences(PROBLEM.document(stored), PROBLEM.document(given), ""))
+    return list(_differences(_unlabelled(stored), _unlabelled(given), ""))
+
+
+def _unlabelled(problem: Problem) -> Any:
+    return PROBLEM.document(replace(problem, labels=None))
 
 
 def _differences(stored: Any, given: Any, path: str) -> Iterator[str]:

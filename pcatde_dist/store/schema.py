@@ -20,6 +20,7 @@ from pcatde_dist.model.problem import (
     FieldPrior,
     FourierPrior,
     KnownSources,
+    Labels,
     Problem,
     ResolvedPrior,
     SourcePrior,
@@ -216,6 +217,7 @@ KNOWN = Record(
     log_flux_mean=Array("known", "1", "Prior mean of ln(reference flux); NaN where it is inferred"),
     log_flux_sd=Array("known", "1", "Prior standard deviation of ln(reference flux)"),
     complete=PLAIN,
+    follows_listing=PLAIN,
 )
 FIELDS = Record(
     FieldPrior,
@@ -244,5 +246,10 @@ PROBLEM = Record(
         sizes=Array("edge", "pixel", "FWHM at the edges of the bins in which resolved sources are counted"),
         counts=Array("size", "1", "Mean of the prior on their mean number in each bin"),
         floors=Array("edge", "1", "Least brightness at each of those sizes, in the unit of the fluxes"),
+    ),
+    labels=Record(
+        Labels,
+        wavelengths=Array("band", "um", "Of each band; NaN where it is not known"),
+        known_table=Array("byte", "1", "The list of known sources with all its columns, as ECSV in UTF-8"),
     ),
 )

@@ -7,6 +7,7 @@ from astropy.wcs import WCS
 from pcatde_dist.analysis import tracks
 from pcatde_dist.analysis.condensing import condense_draws
 from pcatde_dist.analysis.flags import Flag
+from pcatde_dist.analysis.surroundings import FittedMaps
 from pcatde_dist.errors import InputError
 from tests.analysis.examples import (
     SHAPE,
@@ -130,7 +131,7 @@ def test_flags_for_disagreement_edges_and_poor_fit():
     residual[28:33, 28:33] *= 4
     table = condensed(
         lambda _, chain: [[10, 10, 90 + 5 * (chain == 0)], [1, 20, 70], [-1, 30, 50], [30, 30, 30]],
-        residuals=[residual],
+        maps=FittedMaps([residual], [0 * residual]),
     )
     assert list(table["flags"]) == [Flag.CHAINS_DISAGREE, Flag.EDGE, Flag.EDGE | Flag.OUTSIDE, Flag.POOR_FIT]
 

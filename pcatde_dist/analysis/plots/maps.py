@@ -96,7 +96,7 @@ def plot_draws(
     plot_map(ax, band, band.image, cmap="Greys", bar=False).set_alpha(0.55)
     ax.autoscale(False)
     draws = draws[:: 1 + sum(len(draw.x) for draw in draws) // MOST_POINTS]
-    sources, _ = stack(draws)
+    sources, _ = stack([draw.take(draw.is_lit) for draw in draws])
     alpha = float(np.clip(20 / len(draws), 0.03, 1))
     ax.plot(*band.from_reference(sources.x, sources.y), "o", ms=dot, mew=0, color=BLUE, alpha=alpha)
     if condensed is not None:

@@ -44,7 +44,7 @@ def add_populations(page: Page, run: Run, condensed: Table) -> None:
         if "counts" in run.store.variables and not problem.sources.leading_band:
             fluxes = np.geomspace(problem.sources.knots[0], counts["flux_hi"][-1], 100)
             label = f"Inferred population{' of points' * bool(problem.resolved)}" + (
-                ", without the known sources" if problem.known else ""
+                ", without the known sources" if problem.known and not problem.infers_listing else ""
             )
             plots.plot_population(left, fluxes, inferred_counts(run.store, fluxes), label=label)
             left.legend()

@@ -1,0 +1,113 @@
+"""A condensed catalogue's columns on the rows' fluxes."""
+
+from collections.abc import Sequence
+from itertools import combinations, pairwise
+
+import numpy as np
+from astropy.table import Column
+
+from pcatde_dist.analysis.counts import INTERVALS
+from pcatde_dist.analysis.surroundings import Surroundings
+from pcatde_dist.analysis.tables import column
+from pcatde_dist.arrays import Bools, Floats
+from pcatde_dist.model.band import Band
+
+DETECTION_SIGMAS = 3.0
+MOST_FLUX_DRAWS = 400
+
+
+class Spread:
+    """Of (row, draw) values, over the draws that count for each row. NaN where none does."""
+
+    def __init__(self, values: Floats, counts: Bools) -> None:
+        self._ranked, self._last = np.sort(np.where(counts, values, np.nan), 1), counts.sum(1) - 1
+        self.median, self.ends = (
+            self._percentile(50),
+            {end: self._percentile(q) for end, q in INTERVALS.items()},
+        )
+        self.error = (self.ends["hi"] - self.ends["lo"]) / 2
+
+    def _percentile(self, q: float) -> Floats:
+        at, rows = q / 100 * self._last, np.arange(len(self._last))
+        below, above = (self._ranked[rows, whole(at).astype(int)] for whole in (np.floor, np.ceil))
+        return np.asarray(below + at % 1 * (above - below))
+
+
+class Photometry:
+    """`flux` is (band, row, draw), and `counts` says which draws count for each row."""
+
+    def __init__(self, bands: Sequence[Band], flux: Floats, counts: Bools) -> None:
+        self._bands, self._flux, self._counts = bands, flux, counts
+        self.spreads = [Spread(values, counts) for values in flux]
+
+    def significance(self, around: Sequence[Surroundings]) -> Floats:
+        """(band, row). The noise keeps a prior from making a flux look better known than the map has it."""
+        pairs = zip(self.spreads, around, strict=True)
+        return np.array([spread.median / np.maximum(spread.error, local.noise) for spread, local in pairs])
+
+    def flux_columns(self) -> list[Column]:
+        columns = []
+        for band, spread in zip(self._bands, self.spreads, strict=True):
+            name, unit = f"flux_{band.name}", band.flux_unit
+            columns += [
+                column(name, spread.median, unit, f"Median flux in {band.name}"),
+                column(f"{name}_err", spread.error, unit, f"Half the width of the 68% interval of {name}"),
+                *(
+                    column(f"{name}_{end}", spread.ends[end], unit, f"Percentile {q:.3g} of {name}")
+                    for end, q in INTERVALS.items()
+                ),
+            ]
+        return columns
+
+    def band_columns(self, around: Sequence[Surroundings], is_likely: Bools) -> list[Column]:
+        """Only a row that `is_likely` to be there can be detected."""
+        columns, each = [], zip(self._bands, self.spreads, around, self.significance(around), strict=True)
+        for band, spread, local, sigmas in each:
+            name, unit = band.name, band.flux_unit
+            is_detected = is_likely & (sigmas >= DETECTION_SIGMAS) & (spread.ends["lo95"] > 0)
+            limit = np.maximum(spread.ends["hi95"], DETECTION_SIGMAS * np.maximum(spread.error, local.noise))
+            is_by_prior = spread.error < local.noise / 2**0.5
+            columns += [
+                column(f"detected_{name}", is_detected, "", f"Whether {name} shows it at three sigma"),
+                column(f"limit_{name}", limit, unit, "Upper limit on its flux, for where it is not detected"),
+                column(
+                    f"by_prior_{name}", is_by_prior, "", f"Whether priors set its flux more than {name} does"
+                ),
+                column(f"noise_{name}", local.noise, unit, f"Error of a lone point there, from {name} alone"),
+                column(f"background_{name}", local.background, band.level_unit, "With the diffuse emission"),
+                column(f"chi2_{name}", local.reduced_chi2, "", "Chi-squared a pixel, within a beam of it"),
+            ]
+        return columns
+
+    def color_columns(self) -> list[Column]:
+        """Ratios of neighbouring bands, and covariances of all pairs that agree with the fluxes' errors."""
+        columns, numbered = [], list(enumerate(self._bands))
+        for (a, first), (b, second) in pairwise(numbered):
+            is_lit, name = self._flux[a] > 0, f"ratio_{second.name}_{first.name}"
+            ratio = Spread(self._flux[b] / np.where(is_lit, self._flux[a], 1), is_lit)
+            columns += [
+                column(
+                    name, ratio.median, "", f"Median of its flux in {second.name} over that in {first.name}"
+                ),
+                column(f"{name}_err", ratio.error, "", f"Half the width of the 68% interval of {name}"),
+            ]
+        offsets = (self._flux - self._flux.mean(2, where=self._counts, keepdims=True)) * self._counts
+        norms = np.linalg.norm(offsets, axis=2)
+        scales = np.array([spread.error for spread in self.spreads]) / np.where(norms > 0, norms, np.inf)
+        for (a, first), (b, second) in combinations(numbered, 2):
+            covariance = np.einsum("rd,rd->r", offsets[a], offsets[b]) * scales[a] * scales[b]
+            name, unit = f"cov_{first.name}_{second.name}", f"({first.flux_unit}) ({second.flux_unit})"
+            columns.append(column(name, covariance, unit, "Covariance of those two fluxes"))
+        return columns
+
+    def draw_columns(self) -> list[Column]:
+        picked = slice(None, None, -(-self._counts.shape[1] // MOST_FLUX_DRAWS))
+        return [
+            column(
+                f"draws_{band.name}",
+                np.where(self._counts[:, picked], values[:, picked], np.nan),
+                band.flux_unit,
+                f"Draws of its flux in {band.name}; NaN in those that lack a blind source",
+            )
+            for band, values in zip(self._bands, self._flux, strict=True)
+        ]
