@@ -43,9 +43,8 @@ def condense_draws(
     rows = find_rows(Stacked(problem, draws), objects, min(min_prevalence, MIN_PREVALENCE))
     tracks, known, present = rows.tracks, rows.known >= 0, rows.tracks.pieces > 0
     x, y, covariance = _positions(tracks, present | ~present.any(1, keepdims=True))
-    # A listed place is there to be measured even in the draws that leave it empty.
-    photometry = Photometry(problem.bands, tracks.flux, present | known[:, None])
     around = [Surroundings.of(problem, b, maps, x, y) for b in range(len(problem.bands))]
+    photometry = Photometry(problem.bands, tracks.flux, present, known & (tracks.prevalence <= 0.5), around)
     brightness = problem.sources.brightness(np.transpose([each.median for each in photometry.spreads]))
     faintest = problem.sources.brightness(np.transpose([each.ends["lo95"] for each in photometry.spreads]))
     rhat, ess = mixing(tracks.flux.reshape(*tracks.flux.shape[:2], len(chains), len(chains[0])))
@@ -68,7 +67,7 @@ def condense_draws(
         Flag.KNOT: rows.parent >= 0,
     }
     flags = np.asarray(sum(np.where(on, int(flag), 0) for flag, on in raised.items()), np.int32)
-    reliable, sigmas = reliability(problem, rows, brightness), photometry.significance(around).max(0)
+    reliable, sigmas = reliability(problem, rows, brightness), photometry.significance.max(0)
     is_secure = (reliable >= SECURE_RELIABILITY) & (sigmas >= SECURE_SIGMAS) & (flags & NEVER_SECURE == 0)
 
     table = Table([*position_columns(problem, x, y), *_error_columns(reference, x, y, covariance)])
@@ -79,7 +78,7 @@ def condense_draws(
             column("reliability", reliable, "", "Chance of a real source near it, within a factor 2 in flux"),
             column("prevalence", tracks.prevalence, "", "Share of the draws that hold the source"),
             *photometry.flux_columns(),
-            *photometry.band_columns(around, tracks.prevalence > 0.5),
+            *photometry.band_columns(tracks.prevalence >= SECURE_RELIABILITY),
             *photometry.color_columns(),
         ]
     )

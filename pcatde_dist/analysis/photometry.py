@@ -1,6 +1,7 @@
 """A condensed catalogue's columns on the rows' fluxes."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -22,27 +23,51 @@ class Spread:
     def __init__(self, values: Floats, counts: Bools) -> None:
         self._ranked, self._last = np.sort(np.where(counts, values, np.nan), 1), counts.sum(1) - 1
         self.median, self.ends = (
-            self._percentile(50),
-            {end: self._percentile(q) for end, q in INTERVALS.items()},
+            self.percentile(50),
+            {end: self.percentile(q) for end, q in INTERVALS.items()},
         )
-        self.error = (self.ends["hi"] - self.ends["lo"]) / 2
 
-    def _percentile(self, q: float) -> Floats:
+    @property
+    def error(self) -> Floats:
+        return (self.ends["hi"] - self.ends["lo"]) / 2
+
+    def percentile(self, q: float) -> Floats:
         at, rows = q / 100 * self._last, np.arange(len(self._last))
         below, above = (self._ranked[rows, whole(at).astype(int)] for whole in (np.floor, np.ceil))
         return np.asarray(below + at % 1 * (above - below))
 
 
 class Photometry:
-    """`flux` is (band, row, draw), and `counts` says which draws count for each row."""
+    """Of each row, over the draws that hold it. `flux` is (band, row, draw), and 0 in the others.
 
-    def __init__(self, bands: Sequence[Band], flux: Floats, counts: Bools) -> None:
-        self._bands, self._flux, self._counts = bands, flux, counts
-        self.spreads = [Spread(values, counts) for values in flux]
+    Where a listed place `is_empty` in most draws, the rest would only repeat the prior. So its flux is the mean
+    of them all, and its intervals run from 0 to the flux that a source there could have.
+    """
 
-    def significance(self, around: Sequence[Surroundings]) -> Floats:
+    def __init__(
+        self,
+        bands: Sequence[Band],
+        flux: Floats,
+        holds: Bools,
+        is_empty: Bools,
+        around: Sequence[Surroundings],
+    ) -> None:
+        self._bands, self._flux, self._around, self._counts = bands, flux, around, holds | is_empty[:, None]
+        self.spreads, self._limits = [Spread(values, holds) for values in flux], []
+        for values, spread, local in zip(flux, self.spreads, around, strict=True):
+            highest = spread.ends["hi95"].copy()
+            highest[is_empty] = np.percentile(values[is_empty], INTERVALS["hi95"], 1)
+            self._limits.append(limit := np.maximum(highest, DETECTION_SIGMAS * local.noise))
+            spread.median[is_empty] = values[is_empty].mean(1)
+            for low, high, sigmas in (("lo", "hi", 1), ("lo95", "hi95", 2)):
+                if_there = np.fmax(spread.percentile(INTERVALS[high] - INTERVALS[low]), sigmas * local.noise)
+                spread.ends[low][is_empty] = 0
+                spread.ends[high][is_empty] = np.maximum(np.minimum(if_there, limit), spread.median)[is_empty]
+
+    @cached_property
+    def significance(self) -> Floats:
         """(band, row). The noise keeps a prior from making a flux look better known than the map has it."""
-        pairs = zip(self.spreads, around, strict=True)
+        pairs = zip(self.spreads, self._around, strict=True)
         return np.array([spread.median / np.maximum(spread.error, local.noise) for spread, local in pairs])
 
     def flux_columns(self) -> list[Column]:
@@ -50,7 +75,9 @@ class Photometry:
         for band, spread in zip(self._bands, self.spreads, strict=True):
             name, unit = f"flux_{band.name}", band.flux_unit
             columns += [
-                column(name, spread.median, unit, f"Median flux in {band.name}"),
+                column(
+                    name, spread.median, unit, f"Flux in {band.name}; the median, unless it is mostly empty"
+                ),
                 column(f"{name}_err", spread.error, unit, f"Half the width of the 68% interval of {name}"),
                 *(
                     column(f"{name}_{end}", spread.ends[end], unit, f"Percentile {q:.3g} of {name}")
@@ -59,13 +86,12 @@ class Photometry:
             ]
         return columns
 
-    def band_columns(self, around: Sequence[Surroundings], is_likely: Bools) -> list[Column]:
+    def band_columns(self, is_likely: Bools) -> list[Column]:
         """Only a row that `is_likely` to be there can be detected."""
-        columns, each = [], zip(self._bands, self.spreads, around, self.significance(around), strict=True)
-        for band, spread, local, sigmas in each:
-            name, unit = band.name, band.flux_unit
-            is_detected = is_likely & (sigmas >= DETECTION_SIGMAS) & (spread.ends["lo95"] > 0)
-            limit = np.maximum(spread.ends["hi95"], DETECTION_SIGMAS * np.maximum(spread.error, local.noise))
+        columns = []
+        for b, (band, spread, local) in enumerate(zip(self._bands, self.spreads, self._around, strict=True)):
+            name, unit, limit = band.name, band.flux_unit, self._limits[b]
+            is_detected = is_likely & (self.significance[b] >= DETECTION_SIGMAS)
             is_by_prior = spread.error < local.noise / 2**0.5
             columns += [
                 column(f"detected_{name}", is_detected, "", f"Whether {name} shows it at three sigma"),

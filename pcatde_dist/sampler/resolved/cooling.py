@@ -1,6 +1,7 @@
 """The resolved sources' part in a chain's start, whose steps need not be exact."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -23,6 +24,8 @@ def cool(
     levels = marginals(residual, cooling.error_scale) if is_raised else workspace.derived(marginals)
     for marginal in levels:
         marginal.forget()
+    # A point looks wide while its fainter neighbours are missing, so its floor rises with theirs.
+    swelling = partial(swell.offer, floors=cooling.min_flux / problem.sources.knots[0])
     # The points have the counts that their own moves give them now.
     problem = replace(
         problem, sources=replace(problem.sources, min_flux=cooling.min_flux, breaks=(), confusion_flux=None)
@@ -41,5 +44,5 @@ def cool(
     for _ in range(MOST_SEARCHES):
         if not changes(find.offer):
             break
-    for move in (swell, absorb, gather, reshape):
-        changes(move.offer)
+    for move in (swelling, absorb.offer, gather.offer, reshape.offer):
+        changes(move)

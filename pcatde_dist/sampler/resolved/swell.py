@@ -7,9 +7,7 @@ From one of the n shapes, all but itself, so its density is that of the point ov
 
 import numpy as np
 
-from pcatde_dist.arrays import Bools
 from pcatde_dist.model import ellipses
-from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.source_prior import ELLIPTICITY_SD, log_ellipticity
 from pcatde_dist.model.state import Shaped
 from pcatde_dist.sampler.resolved.offer import Offer, Round
@@ -19,14 +17,11 @@ MEAN_EXCESS = 0.6  # of ln size over the least
 GROWTH_POWERS = (1.0, 2.0)  # right in white noise, and under a cloud
 
 
-def _is_bright(problem: Problem, sources: Shaped) -> Bools:
-    assert problem.resolved
-    return np.asarray(problem.sources.brightness(sources.flux) > problem.resolved.floor)
-
-
-def offer(at: Round, present: Shaped) -> Offer | None:
+def offer(at: Round, present: Shaped, floors: float = 1.0) -> Offer | None:
+    """To the sources that are so many times as bright as the resolved floor."""
     assert at.problem.resolved
-    if not (count := len(picked := at.pick(present, 1.0 * _is_bright(at.problem, present)))):
+    brightness, least = at.problem.sources.brightness, floors * at.problem.resolved.floor
+    if not (count := len(picked := at.pick(present, 1.0 * (brightness(present.flux) > least)))):
         return None
     active = present.take(picked)
     smallest, rng, is_resolved = at.problem.resolved.log_sizes[0], at.rng, active.is_resolved
@@ -44,5 +39,5 @@ def offer(at: Round, present: Shaped) -> Offer | None:
         log_ellipticity(sources.shape) - (sources.shape[:, 0] - smallest) / MEAN_EXCESS - np.log(MEAN_EXCESS)
     )
     log_density = np.where(sources.is_resolved, -log_q - np.log(SHAPES), 0)
-    log_density[~_is_bright(at.problem, sources)] = -np.inf
+    log_density[brightness(sources.flux) <= least] = -np.inf
     return Offer(sources, np.arange(len(flux)), log_density.reshape(count, -1), picked)
