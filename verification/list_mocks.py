@@ -50,9 +50,7 @@ def passes(kind, rows):
     real, empty = rows[rows["true_PSW"] > 0], rows[rows["true_PSW"] == 0]
     detected = np.any([empty[f"detected_{band}"] for band in BANDS], 0).mean()
     unsure = np.mean(real["flux_PSW_lo95"] < real["true_PSW"] / 3)
-    print(
-        f"{len(empty)} empty places: {detected:.2%} detected in some band, {empty['secure'].mean():.2%} secure"
-    )
+    print(f"{len(empty)} empty places: {detected:.2%} detected, {empty['secure'].mean():.2%} secure")
     print(f"{len(real)} sources: the 95% interval of {unsure:.0%} reaches under a third of their flux")
     shares = []
     for by in ("true_PSW", "flux_PSW"):

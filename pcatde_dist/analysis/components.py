@@ -1,15 +1,20 @@
 """Posterior maps of each part of the model."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
+from astropy import units as u
 from astropy.io import fits
 
 from pcatde_dist.analysis.draws import require_draws
 from pcatde_dist.analysis.field_draws import FieldDraws
+from pcatde_dist.analysis.provenance import beam_axes
 from pcatde_dist.arrays import Floats
 from pcatde_dist.config.wcs_header import unpack_tables
+from pcatde_dist.maps.on_sky import wcs_of
+from pcatde_dist.model.band import Band
 from pcatde_dist.model.fourier import View
 from pcatde_dist.model.optics_terms import OpticsTerms
 from pcatde_dist.model.problem import Problem
@@ -18,16 +23,32 @@ from pcatde_dist.render.catalogs import Renderer
 from pcatde_dist.render.gridding import fast_basis
 from pcatde_dist.store.reader import Store
 
+if TYPE_CHECKING:
+    from astropy.wcs import WCS
+
 PARTS = ("sources", "diffuse", "templates")
 FIELD_PARTS = ("faint", "noise")  # the galaxies under the floor and the correlated noise
 LINEAR_TERMS = ("background", "template_amplitude", "fourier_coefficient", "fourier_color", "optics_term")
 MOST_HELD = 1e8  # pixels kept for the medians
 
 
-class PosteriorMap(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class PosteriorMap:
+    """One component in one band: arrays of its `mean`, `median` and `sd`, on the band's pixels."""
+
     mean: Floats
     median: Floats
     sd: Floats
+    band: Band = field(repr=False)
+
+    @property
+    def unit(self) -> u.UnitBase:
+        return u.Unit(self.band.level_unit)
+
+    @property
+    def wcs(self) -> "WCS | None":
+        """None if the band has no coordinates."""
+        return None if self.band.wcs is None else wcs_of(self.band)
 
 
 Maps = dict[str, dict[str, PosteriorMap]]  # by band, then by component
@@ -102,16 +123,16 @@ def component_maps(store: Store, limit: int) -> Maps:
     for band, stack, mean, square in zip(bands, stacks, means, squares, strict=True):
         stack.sort()
         median = (stack[..., (held - 1) // 2] + stack[..., held // 2]) / 2
-        summaries = map(PosteriorMap, mean, median, np.sqrt(square / max(draws - 1, 1)))
+        summaries = map(PosteriorMap, mean, median, np.sqrt(square / max(draws - 1, 1)), [band] * len(names))
         of_band = maps[band.name] = dict(zip(names, summaries, strict=True))
         model = of_band["model"]
         spread = np.where(band.usable, model.sd, np.nan)
-        of_band["residual"] = PosteriorMap(band.image - model.mean, band.image - model.median, spread)
+        of_band["residual"] = PosteriorMap(band.image - model.mean, band.image - model.median, spread, band)
     return maps
 
 
 def maps_as_fits(problem: Problem, maps: Maps) -> list[fits.ImageHDU]:
-    """One extension a map, named like PSW_DIFFUSE_MEAN, with its band's WCS and unit."""
+    """One extension a map, named like PSW_DIFFUSE_MEAN or PSW_DATA, with its band's WCS, unit and beam."""
     hdus, tables = [], []
     for b, band in enumerate(problem.bands):
         header = fits.Header.fromstring(band.wcs or "")
@@ -120,8 +141,16 @@ def maps_as_fits(problem: Problem, maps: Maps) -> list[fits.ImageHDU]:
             header[f"{'DP' if table.name == 'WCSDVARR' else 'D2IM'}{axis}.EXTVER"] = table.ver
             tables.append(table)
         header["BUNIT"] = band.level_unit
-        for component, summary in maps[band.name].items():
-            for statistic, image in summary._asdict().items():
-                name = f"{band.name}_{component}_{statistic}"
-                hdus.append(fits.ImageHDU(image.astype(np.float32), header, name=name))
+        if band.wcs:
+            major, minor, header["BPA"] = beam_axes(band)
+            header["BMAJ"], header["BMIN"] = major / 3600, minor / 3600
+        if problem.labels and np.isfinite(wavelength := problem.labels.wavelengths[b]):
+            header["WAVELNTH"] = wavelength, "[um]"
+        images = {
+            f"{component}_{statistic}": getattr(summary, statistic)
+            for component, summary in maps[band.name].items()
+            for statistic in ("mean", "median", "sd")
+        }
+        for name, image in (images | {"data": band.image, "error": band.error}).items():
+            hdus.append(fits.ImageHDU(image.astype(np.float32), header, name=f"{band.name}_{name}"))
     return hdus + tables

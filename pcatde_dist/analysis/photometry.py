@@ -40,8 +40,8 @@ class Spread:
 class Photometry:
     """Of each row, over the draws that hold it. `flux` is (band, row, draw), and 0 in the others.
 
-    Where a listed place `is_empty` in most draws, the rest would only repeat the prior. So its flux is the mean
-    of them all, and its intervals run from 0 to the flux that a source there could have.
+    Where a listed place `is_empty` in most draws, the rest would only repeat the prior. So its flux is the
+    mean of them all, and its intervals run from 0 to the flux that a source there could have.
     """
 
     def __init__(

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from astropy.io import fits
 from astropy.table import Table
 
 from pcatde_dist.analysis.checks import error_scales
@@ -18,6 +19,8 @@ from pcatde_dist.analysis.export import write_fits
 from pcatde_dist.analysis.local import LocalRhat, local_rhat
 from pcatde_dist.analysis.objects import find_objects, without_knots
 from pcatde_dist.analysis.predictive import predictive_checks
+from pcatde_dist.analysis.provenance import provenance
+from pcatde_dist.analysis.report.verdict import fit_finding
 from pcatde_dist.analysis.shapes import axis_columns
 from pcatde_dist.analysis.surroundings import FittedMaps
 from pcatde_dist.analysis.tables import column, source_table, summary_table
@@ -93,10 +96,14 @@ class Run:
         """Where the run found its maps, masks and tables."""
         return list(named_files(json.loads(self.store.attributes["settings"])))
 
+    def hdus(self) -> fits.HDUList:
+        """The data and all of `maps`, with names such as PSW_DATA and PSW_DIFFUSE_MEAN."""
+        return fits.HDUList([fits.PrimaryHDU(), *maps_as_fits(self.problem, self.maps)])
+
     def write_maps(self, path: Location, overwrite: bool = False) -> None:
-        """All of `maps`, as one FITS file. Only `overwrite` replaces an input, or a file that is not ours."""
+        """Writes `hdus` as one FITS file. Only `overwrite` replaces an input, or a file that is not ours."""
         require_replaceable(Path(path), overwrite, self.input_files)
-        hdus = maps_as_fits(self.problem, self.maps)
+        hdus = self.hdus()[1:]
         with replacing(Path(path), overwrite) as scratch:
             write_fits(hdus, scratch)
 
@@ -107,7 +114,9 @@ class Run:
         )
         maps = FittedMaps(residuals, backgrounds, self.fields)
         table = condense_draws(self.as_fitted, self.chains, maps, min_prevalence, flux_draws)
-        table.meta["converged"] = self.converged
+        table.meta.update(
+            provenance(self.problem), converged=self.converged, verdict=fit_finding(self).headline
+        )
         return table
 
     @cached_property
@@ -167,7 +176,21 @@ class Run:
 
 
 def open_run(store: Location) -> Run:
-    """Opens a store for analysis, also while its run goes on."""
+    """Opens a store for analysis, also while its run goes on.
+
+    Parameters
+    ----------
+    store : path
+        A run's folder or s3:// address.
+
+    Returns
+    -------
+    Run
+
+    Examples
+    --------
+    >>> cloud = pcatde_dist.open_run("field.zarr").maps["PSW"]["diffuse"]
+    """
     if CampaignFolder(store).exists():
         raise InputError(f"{store} is a campaign; use `pcatde pool`, or name one of its members/NAME.zarr")
     return Run(open_store(store))

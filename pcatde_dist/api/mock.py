@@ -1,14 +1,15 @@
 """`pcatde mock`."""
 
 import os
-from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from pcatde_dist.config.campaign import Case, expand, overridden
 from pcatde_dist.config.load import Source, load_mapping
 from pcatde_dist.config.mock import MockSettings
+from pcatde_dist.config.overrides import Overrides, as_overrides
 from pcatde_dist.errors import InputError
 from pcatde_dist.inputs.build import build_problem
 from pcatde_dist.maps.loading import LoadedBand
@@ -17,12 +18,30 @@ from pcatde_dist.mocks.simulate import make_mock
 from pcatde_dist.mocks.survey import load_survey
 
 
-def mock(config: Source, output: str | Path, overrides: Iterable[str] = ()) -> list[Path]:
-    """Writes the mocks that the config's [mock] section describes, and returns their config files.
+def mock(config: Source, output: str | Path, overrides: Overrides = (), **sections: Any) -> list[Path]:
+    """Writes the mocks that a config's [mock] section describes.
 
-    One mock goes into `output`. Several go into folders named as a campaign's members are: 000, 001 and so
-    on. `output` must be new or empty, so that nothing is ever overwritten.
+    Parameters
+    ----------
+    config : path or mapping
+        A TOML config, or a mapping like one.
+    output : path
+        A folder that is new or empty. Several mocks go into folders within it, named 000, 001 and so on.
+    overrides : mapping, or list of str
+        Changes to the settings, as ``{"run.chains": 8}`` or ``["run.chains=8"]``.
+    **sections
+        More changes, by section of the config, as ``mock={"seed": 2}``.
+
+    Returns
+    -------
+    list of Path
+        Each mock's own config, which `run` takes.
+
+    Examples
+    --------
+    >>> (config,) = pcatde_dist.mock({}, "sky", mock={"size": "5 arcmin"})
     """
+    overrides = as_overrides(overrides, sections)
     mapping, paths = load_mapping(config)
     members = expand(overridden(mapping | {"mock": mapping.get("mock") or {}}, overrides), paths)
     folder, survey = Path(output).expanduser(), lru_cache(8)(_survey)

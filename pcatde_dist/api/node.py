@@ -10,9 +10,20 @@ from pcatde_dist.errors import InputError, PcatdeError
 
 
 def keep_node(*, head: str | None = None, join: str | None = None, cores: int | None = None) -> None:
-    """Be a node of a Ray cluster until a signal comes, and print the head's address once it is up.
+    """Is a node of a Ray cluster until a signal comes, and prints the head's address once it is up.
 
-    `head` is this machine's "HOST:PORT", to start a cluster; `join` is that of another machine's head.
+    Parameters
+    ----------
+    head : str, optional
+        This machine's "HOST:PORT", to start a cluster.
+    join : str, optional
+        The "HOST:PORT" of another machine's head.
+    cores : int, optional
+        How many to offer. By default, all that this process may use.
+
+    Examples
+    --------
+    >>> pcatde_dist.keep_node(join="192.0.2.1:6379")
     """
     if (head is None) == (join is None):
         raise InputError("give either --head HOST:PORT, to start a cluster, or --join HOST:PORT")

@@ -1,7 +1,7 @@
 """Taking hold of a run's store. Whatever can be wrong with the input is found here, before Ray starts."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from pcatde_dist.config.fields import Section
 from pcatde_dist.config.load import Source, validate
-from pcatde_dist.config.overrides import apply_overrides
+from pcatde_dist.config.overrides import Overrides, apply_overrides
 from pcatde_dist.config.run import FIXED_KEYS, RunSettings
 from pcatde_dist.config.settings import ModelSettings, Settings
 from pcatde_dist.ensemble.coordinator import Coordinator
@@ -72,7 +72,7 @@ def hold_run(settings: Settings, location: Location) -> HeldRun:
         return _resumed(writer, store, settings.run)
 
 
-def hold_stored_run(location: Location, overrides: Iterable[str] = ()) -> HeldRun:
+def hold_stored_run(location: Location, overrides: Overrides = ()) -> HeldRun:
     open_store(location, verify=False)  # so that a mistyped name is not created
     with _closed_on_error(StoreWriter(location)) as writer:
         store = open_store(location)

@@ -3,15 +3,16 @@
 import shutil
 import time
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pcatde_dist.analysis.export import CREATOR, write_ecsv
 from pcatde_dist.analysis.pooling.pooled import Pooled, checked_edges
 from pcatde_dist.analysis.pooling.report import pooled_report
 from pcatde_dist.config.load import Source
+from pcatde_dist.config.overrides import Overrides, as_overrides
 from pcatde_dist.errors import InputError
 from pcatde_dist.outputs import OVERWRITE_ADVICE, plain_write_errors, replacing, require_replaceable
 from pcatde_dist.store.files import Location
@@ -24,6 +25,8 @@ TABLES = ("pooled.ecsv", "amplitudes.ecsv", "sources.ecsv")
 
 
 class Injection(NamedTuple):
+    """How the campaign of an injection went, and its pooled results."""
+
     summary: "CampaignSummary"
     pooled: Pooled | None  # None if no member has draws yet
 
@@ -37,8 +40,25 @@ def pool(
 ) -> Pooled:
     """Tabulates a campaign, pools each case's realizations, and writes the tables, a tree and a report.
 
-    `flux_bins` are edges in the first band's unit of flux. The files go into the campaign's own folder,
-    unless `output` names another. Only `overwrite` replaces a file that is not pcatde's own.
+    Parameters
+    ----------
+    store : path
+        The campaign's folder.
+    flux_bins : list of float, optional
+        The edges of the bins, in the first band's unit of flux.
+    output : path, optional
+        A folder for the pooled files. By default it is the campaign's own.
+    overwrite : bool
+        Whether to replace an input, or a file that is not pcatde's own.
+
+    Returns
+    -------
+    Pooled
+        Its tables are `members`, `amplitudes` and `sources`.
+
+    Examples
+    --------
+    >>> members = pcatde_dist.pool("mocks.campaign").members
     """
     folder = output_folder(store, output)
     _protect_foreign_files(folder, overwrite)
@@ -55,18 +75,47 @@ def pool(
 def inject(
     source: Source,
     store: Location | None = None,
-    overrides: Iterable[str] = (),
+    overrides: Overrides = (),
     *,
     flux_bins: Sequence[float] | None = None,
     output: Location | None = None,
     address: str | None = None,
     quiet: bool = False,
     overwrite: bool = False,
+    **sections: Any,
 ) -> Injection:
     """Fits real maps as they are, and many times with known signals added, and pools the results.
 
-    The config's [inject] section, which may be left out, says what is added. The arguments are those
-    of `run` and `pool`.
+    The config's [inject] section, which may be left out, says what is added.
+
+    Parameters
+    ----------
+    source : path, list of paths, or mapping
+        A TOML config, the FITS maps alone, or a mapping like a config, which may hold arrays.
+    store : path, optional
+        The campaign's folder. By default it is the input's name, with the ending .injection.
+    overrides : mapping, or list of str
+        Changes to the settings, as ``{"run.chains": 8}`` or ``["run.chains=8"]``.
+    flux_bins : list of float, optional
+        The edges of the bins, in the first band's unit of flux.
+    output : path, optional
+        A folder for the pooled files. By default it is the campaign's own.
+    address : str, optional
+        A Ray cluster. Without it, the chains run on this machine.
+    quiet : bool
+        Whether to show no progress.
+    overwrite : bool
+        Whether to replace an input, or a file that is not pcatde's own.
+    **sections
+        More changes, by section of the config, as ``region={"center": "17.43 35.62", "size": "8 arcmin"}``.
+
+    Returns
+    -------
+    Injection
+
+    Examples
+    --------
+    >>> summary, pooled = pcatde_dist.inject(["PSW.fits"], "field.injection")
     """
     started = time.monotonic()
     from pcatde_dist.api.campaign import commands
@@ -76,6 +125,7 @@ def inject(
     _protect_foreign_files(output_folder(store, output), overwrite)
     if flux_bins is not None:
         checked_edges(flux_bins)
+    overrides = as_overrides(overrides, sections)
     summary = commands.run(source, store, overrides, started, address, quiet, inject=True)
     has_results = any(member.finished for member in summary.members)
     return Injection(summary, pool(store, flux_bins, output, overwrite=overwrite) if has_results else None)

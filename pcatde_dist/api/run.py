@@ -4,36 +4,61 @@ The rest of the package is imported inside the functions, since `run.max_time` c
 """
 
 import time
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pcatde_dist.api.campaign.summary import CampaignSummary
+    from pcatde_dist.api.result import RunResult
     from pcatde_dist.config.load import Source
-    from pcatde_dist.ensemble.summary import RunSummary
+    from pcatde_dist.config.overrides import Overrides
     from pcatde_dist.store.files import Location
 
 
 def run(
     source: "Source",
     store: "Location | None" = None,
-    overrides: Iterable[str] = (),
+    overrides: "Overrides" = (),
     *,
     address: str | None = None,
     quiet: bool = False,
-) -> "RunSummary | CampaignSummary":
-    """Sample until the chains agree or a limit is reached, and resume the store if it holds this run.
+    **sections: Any,
+) -> "RunResult | CampaignSummary":
+    """Samples until the chains agree or a limit is reached, and resumes the store if it holds this run.
 
-    `source` is a config file, FITS maps, or a mapping like a config, which may hold arrays. Each override
-    is "KEY=VALUE". `address` names a Ray cluster; without it the chains run on this machine.
-    A config with [mock], [fields], [grid] or [inject] is a campaign, and `store` is then its folder.
+    A config with [mock], [fields], [grid] or [inject] is a campaign of many runs.
+
+    Parameters
+    ----------
+    source : path, list of paths, or mapping
+        A TOML config, the FITS maps alone, or a mapping like a config, which may hold arrays.
+    store : path, optional
+        A folder or s3:// address. By default it is the input's name, with the ending .zarr.
+    overrides : mapping, or list of str
+        Changes to the settings, as ``{"run.chains": 8}`` or ``["run.chains=8"]``.
+    address : str, optional
+        A Ray cluster. Without it, the chains run on this machine.
+    quiet : bool
+        Whether to show no progress.
+    **sections
+        More changes, by section of the config, as ``region={"center": "17.43 35.62", "size": "8 arcmin"}``.
+
+    Returns
+    -------
+    RunResult
+        For a campaign, a `CampaignSummary`.
+
+    Examples
+    --------
+    >>> result = pcatde_dist.run(["PSW.fits", "PMW.fits", "PLW.fits"], "field.zarr", run={"chains": 4})
+    >>> catalog = result.catalog
     """
     started = time.monotonic()
     from pcatde_dist.api import opening, single
-    from pcatde_dist.config.campaign import as_overrides, is_campaign
+    from pcatde_dist.config.campaign import is_campaign
     from pcatde_dist.config.load import load_settings
+    from pcatde_dist.config.overrides import as_overrides
 
-    if is_campaign(source, overrides := as_overrides(overrides)):
+    if is_campaign(source, overrides := as_overrides(overrides, sections)):
         from pcatde_dist.api.campaign import commands
 
         return commands.run(source, store, overrides, started, address, quiet)
@@ -43,12 +68,42 @@ def run(
 
 
 def resume(
-    store: "Location", overrides: Iterable[str] = (), *, address: str | None = None, quiet: bool = False
-) -> "RunSummary | CampaignSummary":
-    """Go on from a store's last commit. Overrides of `run.*` keys can extend a finished run."""
+    store: "Location",
+    overrides: "Overrides" = (),
+    *,
+    address: str | None = None,
+    quiet: bool = False,
+    **sections: Any,
+) -> "RunResult | CampaignSummary":
+    """Goes on from a store's last commit, or extends a finished run.
+
+    Parameters
+    ----------
+    store : path
+        A run's folder or s3:// address.
+    overrides : mapping, or list of str
+        Changes to the run's targets and limits, as ``{"run.target_ess": 1000}``.
+    address : str, optional
+        A Ray cluster. Without it, the chains run on this machine.
+    quiet : bool
+        Whether to show no progress.
+    **sections
+        The same changes, as ``run={"target_ess": 1000}``.
+
+    Returns
+    -------
+    RunResult
+        For a campaign, a `CampaignSummary`.
+
+    Examples
+    --------
+    >>> result = pcatde_dist.resume("field.zarr", run={"max_time": "1 h"})
+    """
     started = time.monotonic()
     from pcatde_dist.api import opening, single
+    from pcatde_dist.config.overrides import as_overrides
 
+    overrides = as_overrides(overrides, sections)
     if _holds_campaign(store):
         from pcatde_dist.api.campaign import commands
 
@@ -56,8 +111,24 @@ def resume(
     return single.carry_out(opening.hold_stored_run(store, overrides), started, address, quiet)
 
 
-def status(store: "Location") -> "RunSummary | CampaignSummary":
-    """The last commit of a live or stopped run. It writes nothing."""
+def status(store: "Location") -> "RunResult | CampaignSummary":
+    """Reads the last commit of a live or stopped run. It writes nothing.
+
+    Parameters
+    ----------
+    store : path
+        A run's folder or s3:// address.
+
+    Returns
+    -------
+    RunResult
+        For a campaign, a `CampaignSummary`.
+
+    Examples
+    --------
+    >>> is_done = pcatde_dist.status("field.zarr").converged
+    """
+    from pcatde_dist.api.result import RunResult
     from pcatde_dist.ensemble.summary import summarize
     from pcatde_dist.store.reader import open_store
 
@@ -65,7 +136,7 @@ def status(store: "Location") -> "RunSummary | CampaignSummary":
         from pcatde_dist.api.campaign import commands
 
         return commands.status(store)
-    return summarize(open_store(store))
+    return RunResult.of(summarize(open_store(store)))
 
 
 def _holds_campaign(store: "Location") -> bool:

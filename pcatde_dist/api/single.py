@@ -7,16 +7,17 @@ from threadpoolctl import threadpool_limits
 
 from pcatde_dist.analysis.checks import after_run_warnings
 from pcatde_dist.api.opening import HeldRun
+from pcatde_dist.api.result import RunResult
 from pcatde_dist.ensemble.display import Display
 from pcatde_dist.ensemble.drive import drive
 from pcatde_dist.ensemble.session import Session
-from pcatde_dist.ensemble.signals import InterruptedRun, Stop
-from pcatde_dist.ensemble.summary import RunSummary, resume_command, summarize
-from pcatde_dist.errors import PcatdeError
+from pcatde_dist.ensemble.signals import Stop
+from pcatde_dist.ensemble.summary import resume_command, summarize
+from pcatde_dist.errors import InterruptedRun, PcatdeError
 from pcatde_dist.store.reader import Store, open_store
 
 
-def carry_out(opened: HeldRun, started: float, address: str | None, quiet: bool) -> RunSummary:
+def carry_out(opened: HeldRun, started: float, address: str | None, quiet: bool) -> RunResult:
     advice = f"To go on: {resume_command(opened.writer.location, address)}"
     with ExitStack() as stack:
         stack.enter_context(opened.writer)
@@ -39,4 +40,4 @@ def carry_out(opened: HeldRun, started: float, address: str | None, quiet: bool)
         raise InterruptedRun(f"{stop.reason()}, after a commit.\n{advice}", stop.signal)
     store = open_store(run.location, verify=False)
     summary = summarize(store, address)
-    return replace(summary, warnings=[*summary.warnings, *after_run_warnings(store)])
+    return RunResult.of(replace(summary, warnings=[*summary.warnings, *after_run_warnings(store)]))

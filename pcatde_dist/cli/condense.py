@@ -19,15 +19,20 @@ def condense(
     maps: Annotated[
         Path | None, typer.Option(help="Also write the component maps to this FITS file.")
     ] = None,
+    flux_draws: Annotated[
+        bool, typer.Option("--flux-draws", help="Add each row's draws of its flux in each band.")
+    ] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Turn all the chains' draws into one catalogue."""
     from pcatde_dist.api import condense as api
 
-    table = api.condense(store, output, min_prevalence=min_prevalence, maps=maps, overwrite=overwrite)
-    secure, draws = int((table["prevalence"] > 0.5).sum()), table.meta["draws"]
-    print(f"{output}: {len(table):,} rows from {draws:,} draws, {secure:,} with prevalence over 0.5")
+    table = api.condense(
+        store, output, min_prevalence=min_prevalence, maps=maps, flux_draws=flux_draws, overwrite=overwrite
+    )
+    secure, draws = int(table["secure"].sum()), table.meta["draws"]
+    print(f"{output}: {len(table):,} rows from {draws:,} draws, of which {secure:,} are secure")
     if maps:
-        print(f"{maps}: the mean, median and standard deviation of each component")
+        print(f"{maps}: the data, and the mean, median and standard deviation of each component")
     if not table.meta["converged"]:
         typer.echo("warning: the run has not converged, so do not quote these numbers yet", err=True)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pcatde_dist.config.fields import Section, as_list, suggestion
 from pcatde_dist.config.inject import InjectSettings
 from pcatde_dist.config.load import Source, load_mapping, validate
-from pcatde_dist.config.overrides import apply_overrides, with_value
+from pcatde_dist.config.overrides import Overrides, apply_overrides, as_overrides, flatten, with_value
 from pcatde_dist.config.settings import Settings
 from pcatde_dist.errors import InputError
 
@@ -55,7 +55,7 @@ class _Choice(NamedTuple):
     changes: Changes
 
 
-def is_campaign(source: Source, overrides: Iterable[str]) -> bool:
+def is_campaign(source: Source, overrides: Overrides) -> bool:
     mapping = apply_overrides(load_mapping(source)[0], overrides)
     return any(mapping.get(key) is not None for key in ("mock", "grid", "fields", "inject"))
 
@@ -78,24 +78,16 @@ def expand(mapping: Mapping[str, Any], folder: Path) -> list[Member]:
     return sorted(members, key=lambda member: -2 if member.realization is None else member.realization)
 
 
-def overridden(mapping: Mapping[str, Any], overrides: Iterable[str]) -> dict[str, Any]:
+def overridden(mapping: Mapping[str, Any], overrides: Overrides) -> dict[str, Any]:
     """Refuses an override of a key that the grid then sets, which would silently do nothing."""
     overrides = as_overrides(overrides)
     changed = apply_overrides(mapping, overrides)
     axes = _grid_axes(changed.get("grid", {}))
-    for key in map(key_of, overrides):
+    for key, _ in overrides:
         for axis, choices in axes.items():
             if all(key in choice.changes for choice in choices):
                 raise InputError(f"--set {key}: the grid sets it; change grid.{axis} instead")
     return changed
-
-
-def as_overrides(given: Iterable[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
-
-
-def key_of(override: str) -> str:
-    return override.partition("=")[0].strip()
 
 
 def _case(base: Mapping[str, Any], choices: dict[str, _Choice], folder: Path) -> Case:
@@ -125,9 +117,9 @@ def _grid_axes(grid: Any) -> dict[str, list[_Choice]]:
     axes: dict[str, list[_Choice]] = {}
     for name, given in grid.items():
         if name.partition(".")[0] in _SECTIONS:
-            axes |= {key: _values(key, values) for key, values in _flatten({name: given})}
+            axes |= {key: _values(key, values) for key, values in flatten({name: given})}
         elif name != FIELD and given and _is_table_of_tables(given):
-            axes[name] = [_Choice(k, _word(f"{name}-{k}"), dict(_flatten(v))) for k, v in given.items()]
+            axes[name] = [_Choice(k, _word(f"{name}-{k}"), dict(flatten(v))) for k, v in given.items()]
         else:
             raise InputError(
                 f"grid.{name}: neither a setting with a list of values, nor a table of named choices; "
@@ -141,7 +133,7 @@ def _values(key: str, values: Any) -> list[_Choice]:
         raise InputError(f"grid.{key}: give a list of values, in square brackets")
     labels = ["+".join(map(str, as_list(value))) for value in values]
     return [
-        _Choice(label, _word(f"{key.rpartition('.')[2]}-{label}"), dict(_flatten({key: value})))
+        _Choice(label, _word(f"{key.rpartition('.')[2]}-{label}"), dict(flatten({key: value})))
         for label, value in zip(labels, values, strict=True)
     ]
 
@@ -162,7 +154,7 @@ def _with_field(mapping: dict[str, Any], field: Changes) -> dict[str, Any]:
         mapping = _with_maps(mapping, maps)
     if "size" in field:
         mapping = with_value(mapping, "region.size", field["size"])
-    changes = dict(_flatten({key: value for key, value in field.items() if key not in _FIELD_KEYS}))
+    changes = dict(flatten({key: value for key, value in field.items() if key not in _FIELD_KEYS}))
     mapping = _with_changes(mapping, changes)
     if "center" not in field:
         return mapping
@@ -199,14 +191,6 @@ def _with_changes(mapping: dict[str, Any], changes: Changes) -> dict[str, Any]:
         except InputError as error:
             raise InputError(str(error).removeprefix("--set ")) from None
     return mapping
-
-
-def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in table.items():
-        if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def _is_table_of_tables(given: Any) -> bool:

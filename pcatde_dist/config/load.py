@@ -2,13 +2,13 @@
 
 import re
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from pcatde_dist.config.overrides import apply_overrides
+from pcatde_dist.config.overrides import Overrides, apply_overrides
 from pcatde_dist.config.settings import Settings
 from pcatde_dist.errors import InputError
 
@@ -19,7 +19,7 @@ _FITS_NAME = re.compile(r".*\.(fits?|fts|fz)(\.(gz|bz2|xz|zip))?(\[.*\])?", re.I
 _MAX_CONFIG_BYTES = 10_000_000
 
 
-def load_settings(source: Source, overrides: Iterable[str] = ()) -> Settings:
+def load_settings(source: Source, overrides: Overrides = ()) -> Settings:
     """`source` is a TOML file, FITS files, a mapping or Settings; each override is "KEY=VALUE"."""
     mapping, folder = load_mapping(source)
     return validate(Settings, apply_overrides(mapping, overrides), folder)

@@ -1,26 +1,54 @@
 """`--set KEY=VALUE`, applied to a raw mapping."""
 
 import tomllib
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from pcatde_dist.errors import InputError
 
 
-def apply_overrides(mapping: Mapping[str, Any], overrides: Iterable[str]) -> dict[str, Any]:
-    """A changed copy. A value is TOML, or else a string; an empty one removes the key."""
+class Override(NamedTuple):
+    key: str  # dotted
+    value: Any  # None removes the key
+
+
+# Each text is "KEY=VALUE". A mapping's keys may be dotted, and its values may be mappings.
+Overrides = Iterable[str | Override] | Mapping[str, Any]
+
+
+def as_overrides(given: Overrides, sections: Mapping[str, Any] = {}) -> list[Override]:
+    """Those that are given, and then the keys of those sections of a config."""
+    each = flatten(given) if isinstance(given, Mapping) else [given] if isinstance(given, str) else given
+    return [_parsed(one) if isinstance(one, str) else one for one in (*each, *flatten(sections))]
+
+
+def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[Override]:
+    for key, value in table.items():
+        if isinstance(value, Mapping) and value:
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield Override(f"{prefix}{key}", value)
+
+
+def apply_overrides(mapping: Mapping[str, Any], overrides: Overrides) -> dict[str, Any]:
+    """A changed copy."""
     changed = dict(mapping)
-    for override in [overrides] if isinstance(overrides, str) else overrides:
-        key, equals, text = override.partition("=")
-        if not equals or not all(key.strip().split(".")):
-            raise InputError(f"--set {override!r}: write KEY=VALUE, as in run.chains=8")
-        changed = with_value(changed, key.strip(), _value(text.strip()))
+    for key, value in as_overrides(overrides):
+        changed = with_value(changed, key, value)
     return changed
 
 
 def with_value(mapping: Mapping[str, Any], key: str, value: Any) -> dict[str, Any]:
     """A copy with a dotted key set, or removed by None. A list's item goes by its number or its name."""
     return dict(_replace(mapping, key.split("."), value, key))
+
+
+def _parsed(text: str) -> Override:
+    """The value is TOML, or else a string; an empty one removes the key."""
+    key, equals, value = text.partition("=")
+    if not equals or not all(key.strip().split(".")):
+        raise InputError(f"--set {text!r}: write KEY=VALUE, as in run.chains=8")
+    return Override(key.strip(), _value(value.strip()))
 
 
 def _value(text: str) -> Any:

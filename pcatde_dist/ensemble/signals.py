@@ -6,18 +6,8 @@ import threading
 import time
 from typing import Any, Self
 
-from pcatde_dist.errors import PcatdeError
-
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 CLOSING_SECONDS = 1.0  # kept back from the time limit for the last commit
-
-
-class InterruptedRun(PcatdeError):
-    """A signal ended the run, after a commit."""
-
-    def __init__(self, message: str, number: int) -> None:
-        super().__init__(message)
-        self.exit_status = 128 + number
 
 
 class Stop:

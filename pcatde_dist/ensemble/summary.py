@@ -58,26 +58,28 @@ class RunSummary:
     def exit_status(self) -> int:
         return 0 if self.outcome else LIMIT_STATUS
 
-    def __str__(self) -> str:
+    def opening(self) -> tuple[str, str]:
         chains = "1 chain" if self.chains == 1 else f"{self.chains} chains"
-        lines = [
-            f"{self.store}: {self.state}",
-            f"{chains}, {self.draws} draws a chain after {self.warmup_draws} of burn-in, "
-            f"in {duration(self.seconds)}",
-        ]
-        if self.diagnoses:
-            lines += ["", *self._table(), ""]
-        lines += [f"settled: {line}" for line in self.settled]
-        lines += self.instrument
-        if self.acceptance:
-            lines += ["acceptance: " + ", ".join(f"{k} {share:.1%}" for k, share in self.acceptance.items())]
+        draws = f"{self.draws} draws a chain after {self.warmup_draws} of burn-in"
+        return f"{self.store}: {self.state}", f"{chains}, {draws}, in {duration(self.seconds)}"
+
+    def findings(self) -> list[str]:
+        shares = ", ".join(f"{move} {share:.1%}" for move, share in self.acceptance.items())
+        settled = [f"settled: {line}" for line in self.settled]
+        return [*settled, *self.instrument, *[f"acceptance: {shares}"] * bool(shares)]
+
+    def __str__(self) -> str:
+        lines = [*self.opening(), *(["", *self._table(), ""] if self.diagnoses else []), *self.findings()]
         lines += [f"warning: {warning}" for warning in self.warnings]
         return "\n".join([*lines, self.advice]).strip()
 
     __repr__ = __str__
 
-    def _table(self) -> list[str]:
-        rows = [("" if self.draws else "(burn-in)", "mean", "sd", "unit", "R-hat", "bulk ESS", "tail ESS")]
+    def rows(self) -> list[tuple[str, ...]]:
+        """The cells of a table of the monitored variables, under their headings."""
+        rows: list[tuple[str, ...]] = [
+            ("" if self.draws else "(burn-in)", "mean", "sd", "unit", "R-hat", "bulk ESS", "tail ESS")
+        ]
         for each in self.diagnoses:
             places = max(0, 1 - math.floor(math.log10(each.sd))) if each.sd > 0 else 0
             moments = (
@@ -88,6 +90,10 @@ class RunSummary:
             figures = (f"{each.rhat:.3f}", f"{each.ess_bulk:.0f}", f"{each.ess_tail:.0f}")
             judged = ("constant", "", "") if each.constant else figures
             rows.append((each.label, *moments, each.unit, *judged))
+        return rows
+
+    def _table(self) -> list[str]:
+        rows = self.rows()
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         aligned = ([f"{c:{a}{w}}" for c, a, w in zip(row, "<>><>>>", widths, strict=True)] for row in rows)
         return ["  ".join(row).rstrip() for row in aligned]

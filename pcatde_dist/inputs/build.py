@@ -26,6 +26,8 @@ from pcatde_dist.model.problem import Domain, Labels, Problem
 
 
 class Prepared(NamedTuple):
+    """The inputs of a run, as they were understood."""
+
     problem: Problem
     settings: Settings  # with the defaults filled in
     notes: list[str]  # what was understood, for the user

@@ -1,6 +1,6 @@
 """Dispersed starts. Sources are found from the brightest down, on maps that are first made noisier."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -66,7 +66,7 @@ def first_sources(problem: Problem) -> Sources:
             np.fmax(_excess(band)[pixel], min(band.flux_noise, problem.sources.min_flux)) / crowding
         )
     identity = np.arange(1, len(known.names) + 1, dtype=np.int32)
-    sources = known.x.astype(float), known.y.astype(float), np.column_stack(fluxes), identity
+    sources: tuple[Any, ...] = known.x.astype(float), known.y.astype(float), np.column_stack(fluxes), identity
     return Sources(*(column[problem.is_certain(identity)] for column in sources))
 
 

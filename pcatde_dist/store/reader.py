@@ -150,7 +150,23 @@ class Store:
 
 
 def open_store(location: Location, verify: bool = True) -> Store:
-    """Open a store's last commit. A chunk that is missing or damaged is an error when it is read."""
+    """Opens a store's last commit. A chunk that is missing or damaged is an error when it is read.
+
+    Parameters
+    ----------
+    location : path
+        A run's folder or s3:// address.
+    verify : bool
+        Whether to check now that its arrays are whole.
+
+    Returns
+    -------
+    Store
+
+    Examples
+    --------
+    >>> tree = pcatde_dist.open_store("field.zarr").tree
+    """
     files = files_at(location)
     try:
         snapshot = Snapshot.latest(files)

@@ -99,7 +99,7 @@ def test_distortion_tables_reach_the_cutout_the_other_bands_and_the_maps_file(tm
     x, y = np.array([0.0, 4, 9]), np.array([9.0, 2, 5])
     places = first.pixel_to_world(x + 15, y + 3)
     assert make_wcs().pixel_to_world(x + 15, y + 3).separation(places).arcsec.min() > 2
-    maps = {band.name: {"model": PosteriorMap(*[band.image] * 3)} for band in problem.bands}
+    maps = {band.name: {"model": PosteriorMap(*[band.image] * 3, band)} for band in problem.bands}
     fits.HDUList([fits.PrimaryHDU(), *maps_as_fits(problem, maps)]).writeto(tmp_path / "maps.fits")
     with fits.open(tmp_path / "maps.fits") as written:
         for band, within in zip(problem.bands, (1e-6, 0.1), strict=True):

@@ -10,8 +10,9 @@ from pcatde_dist.analysis.pooling import plots
 from pcatde_dist.analysis.pooling.amplitudes import simulated_labels
 from pcatde_dist.analysis.pooling.members import Measured
 from pcatde_dist.analysis.pooling.pooled import Pooled
-from pcatde_dist.analysis.report.page import Finding, Page, with_error
+from pcatde_dist.analysis.report.page import Page, with_error
 from pcatde_dist.analysis.report.science_sections import panels
+from pcatde_dist.analysis.report.verdict import Finding
 from pcatde_dist.analysis.scoring import reliable_above
 
 LENSING = "An SZ amplitude is not corrected for the cluster's lensing of the galaxies behind it."

@@ -2,11 +2,11 @@
 
 import base64
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -14,6 +14,7 @@ from astropy.table import Table
 from matplotlib.figure import Figure
 
 from pcatde_dist.analysis.plots.style import style
+from pcatde_dist.analysis.report.verdict import Finding
 from pcatde_dist.outputs import BLANK_SEAL, replacing
 
 WIDTH = 11.0  # inches that fill the page
@@ -26,12 +27,6 @@ HEADINGS = {
     "ra": "RA",
     "dec": "Dec",
 }
-
-
-class Finding(NamedTuple):
-    status: Literal["good", "warning", "bad", "next"]
-    headline: str
-    details: Sequence[str] = ()
 
 
 class Page:

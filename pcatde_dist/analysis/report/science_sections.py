@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from pcatde_dist.analysis import plots
 from pcatde_dist.analysis.amplitudes import brightness_scale, template_amplitudes
 from pcatde_dist.analysis.counts import flux_edges, inferred_counts, number_counts
-from pcatde_dist.analysis.flags import MEANINGS, Flag, flag_names
+from pcatde_dist.analysis.flags import MEANINGS, flag_names
 from pcatde_dist.analysis.plots.style import BLUE, GREY, ORANGE
 from pcatde_dist.analysis.report.page import WIDTH, Page, with_error
 from pcatde_dist.analysis.run import Run
@@ -100,8 +100,8 @@ def add_templates(page: Page, run: Run) -> None:
 
 
 def add_sources(page: Page, run: Run, condensed: Table) -> None:
-    secure = condensed[(condensed["prevalence"] > 0.5) & (condensed["flags"] & Flag.KNOT == 0)]
-    page.section("Brightest sources", f"Sources that most draws hold: {len(secure):,}.")
+    secure = condensed[condensed["secure"]]
+    page.section("Brightest sources", f"Secure sources: {len(secure):,}, of {len(condensed):,} rows.")
     if len(secure):
         _add_rows(page, run, secure[:BRIGHTEST])
     if run.problem.resolved and len(resolved := secure[secure["resolved"] > 0.5]):
@@ -124,7 +124,7 @@ def _add_rows(page: Page, run: Run, rows: Table) -> None:
     for band in run.problem.bands:
         cells = list(map(with_error, rows[f"flux_{band.name}"], rows[f"flux_{band.name}_err"]))
         shown[band.name + " flux"] = Column(cells, unit=band.flux_unit, meta={"numeric": True})
-    shown.add_columns([rows["prevalence"], rows["rhat"], rows["ess"]])
+    shown.add_columns([rows["significance"], rows["reliability"], rows["rhat"], rows["ess"]])
     shown["flags"] = [flag_names(flags) for flags in rows["flags"]]
     raised = int(np.bitwise_or.reduce(rows["flags"]))
     key = [f"{flag_names(flag).capitalize()}: {text}." for flag, text in MEANINGS.items() if flag & raised]
@@ -133,11 +133,14 @@ def _add_rows(page: Page, run: Run, rows: Table) -> None:
         "dec": "+.5f",
         "x": ".2f",
         "y": ".2f",
-        "prevalence": ".2f",
+        "significance": ".1f",
+        "reliability": ".2f",
         "rhat": ".2f",
         "ess": ".0f",
     }
-    page.table(shown, " ".join(["Fluxes are medians with standard deviations.", *key]), formats)
+    page.table(
+        shown, " ".join(["Fluxes are medians, with half the width of their 68% intervals.", *key]), formats
+    )
 
 
 def add_predictive_checks(page: Page, run: Run) -> None:

@@ -1,8 +1,9 @@
 """The plain answers that open a report: did it converge, does it fit, and what next."""
 
 import shlex
+from collections.abc import Sequence
 from pathlib import PurePath
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pcatde_dist.analysis.checks import (
     chi2_warnings,
@@ -12,18 +13,29 @@ from pcatde_dist.analysis.checks import (
     reduced_chi2,
 )
 from pcatde_dist.analysis.local import LocalRhat
-from pcatde_dist.analysis.report.page import Finding
-from pcatde_dist.analysis.run import Run
 from pcatde_dist.diagnostics.mixing import FEWEST_DRAWS
 
+if TYPE_CHECKING:
+    from pcatde_dist.analysis.run import Run
+
 SLOW_PRIOR = 1.1  # R-hat
+
+
+class Finding(NamedTuple):
+    """One answer of a report's verdict."""
+
+    status: Literal["good", "warning", "bad", "next"]
+    headline: str
+    details: Sequence[str] = ()
+
+
 BURN_IN = [
     Finding("bad", "Not converged: the run is still in burn-in.", ["There is no posterior to show yet."]),
     Finding("next", "Next: let it run.", ["If it has stopped, `pcatde resume` goes on from where it was."]),
 ]
 
 
-def verdict(run: Run, local: LocalRhat) -> list[Finding]:
+def verdict(run: "Run", local: LocalRhat) -> list[Finding]:
     convergence, fit = _convergence(run, local), fit_finding(run)
     steps, store = [], shlex.quote(PurePath(run.store.location).name)
     if run.verdict.not_finite:
@@ -34,7 +46,10 @@ def verdict(run: Run, local: LocalRhat) -> list[Finding]:
     elif run.store.chains == 1:
         steps.append("Run again with four chains, to see whether they find the same sky.")
     elif fit.status != "bad":
-        steps.append(f"`pcatde condense {store} --output catalog.fits` writes the catalogue. Mind its flags.")
+        steps.append(
+            f"`pcatde condense {store} --output catalog.fits` writes the catalogue. "
+            "Its column `secure` marks the sources to trust."
+        )
     if fit.status == "bad":
         steps.append("Look at the residuals below, mend the errors, the beam or the model, and run again.")
     elif fit.status == "warning":
@@ -45,7 +60,7 @@ def verdict(run: Run, local: LocalRhat) -> list[Finding]:
     return [convergence, fit, Finding("next", "What to do next", steps)]
 
 
-def _convergence(run: Run, local: LocalRhat) -> Finding:
+def _convergence(run: "Run", local: LocalRhat) -> Finding:
     details = [run.verdict.reason, *disagreement_warnings(run.problem, local)]
     if not run.converged:
         return Finding("bad", "Not converged.", details)
@@ -65,7 +80,7 @@ def _convergence(run: Run, local: LocalRhat) -> Finding:
     return Finding("good", "Converged.", [*details, places])
 
 
-def fit_finding(run: Run) -> Finding:
+def fit_finding(run: "Run") -> Finding:
     reduced = reduced_chi2(run.store)
     misfit = chi2_warnings(run.problem, reduced)
     crowds = crowd_warnings(run.problem, [draw for chain in run.chains for draw in chain])

@@ -10,8 +10,9 @@ from pcatde_dist.api.campaign.members import Preparer, entries
 from pcatde_dist.api.campaign.summary import CampaignSummary, summarize
 from pcatde_dist.api.campaign.work import carry_out
 from pcatde_dist.api.opening import MOST_DIFFERENCES, default_store
-from pcatde_dist.config.campaign import Member, as_overrides, expand, key_of, overridden
+from pcatde_dist.config.campaign import Member, expand, overridden
 from pcatde_dist.config.load import Source, load_mapping
+from pcatde_dist.config.overrides import Overrides, as_overrides
 from pcatde_dist.config.planes import ArrayPlane, FilePlane
 from pcatde_dist.config.position import Point, parse_point
 from pcatde_dist.config.run import FIXED_KEYS
@@ -27,7 +28,7 @@ _EXTENDING = ("mock.realizations", "inject.realizations")
 def run(
     source: Source,
     store: Location | None,
-    overrides: Iterable[str],
+    overrides: Overrides,
     started: float,
     address: str | None,
     quiet: bool,
@@ -53,12 +54,12 @@ def run(
 
 
 def resume(
-    store: Location, overrides: Iterable[str], started: float, address: str | None, quiet: bool
+    store: Location, overrides: Overrides, started: float, address: str | None, quiet: bool
 ) -> CampaignSummary:
     folder, overrides = CampaignFolder(store), as_overrides(overrides)
     with folder.held():
         before = folder.manifest()
-        for key in map(key_of, overrides):
+        for key, _ in overrides:
             if key.removeprefix("run.") in FIXED_KEYS:
                 raise InputError(f"a resumed campaign cannot change {key}")
             extends = key in _EXTENDING and key.partition(".")[0] in before.config
@@ -83,7 +84,7 @@ def status(store: Location) -> CampaignSummary:
     return summarize(folder, expand(manifest.config, Path(manifest.folder)))
 
 
-def check(source: Source, overrides: Iterable[str]) -> Prepared:
+def check(source: Source, overrides: Overrides) -> Prepared:
     mapping, paths = load_mapping(source)
     members = expand(overridden(mapping, overrides), paths)
     first, notes, faults = None, [], []

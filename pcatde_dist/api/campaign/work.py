@@ -13,9 +13,9 @@ from pcatde_dist.ensemble.coordinator import Coordinator
 from pcatde_dist.ensemble.display import Display
 from pcatde_dist.ensemble.drive import drive
 from pcatde_dist.ensemble.session import Session
-from pcatde_dist.ensemble.signals import InterruptedRun, Stop
+from pcatde_dist.ensemble.signals import Stop
 from pcatde_dist.ensemble.summary import duration, resume_command
-from pcatde_dist.errors import PcatdeError
+from pcatde_dist.errors import InterruptedRun, PcatdeError
 from pcatde_dist.store.campaign import CampaignFolder
 
 

@@ -43,7 +43,7 @@ class KnownFluxes(Walker):
     def _shares(self) -> Bools:
         """By identity."""
         shares = np.array([False, *(self.problem.known.shares_flux_prior if self.problem.known else ())])
-        return shares & ~self.problem.may_be_empty
+        return np.asarray(shares & ~self.problem.may_be_empty)
 
 
 @subkernel

@@ -56,7 +56,7 @@ class Sweeper:
         tables = self.tables(state, workspace, cooling)
         sources = Sources.of(state)
         if self._places:
-            sources = Sources(*map(np.concatenate, zip(sources, self._places, strict=True)))
+            sources = Sources._make(map(np.concatenate, zip(sources, self._places, strict=True)))
         swept = workspace.derived(Tiling).sweep(sources, int(state["tile_side"]), tables, rng, tally)
         workspace.residual.update_fields(state)
         return swept
