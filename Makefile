@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install kernels test verify lint demo
+.PHONY: install kernels test verify lint docs demo
 
 install: $(INSTALLED)
 
@@ -27,6 +27,9 @@ lint: install
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/sphinx-build --quiet --fail-on-warning --keep-going docs site
 
 demo/config.toml: | install
 	$(BIN)/pcatde mock configs/demo.toml --output demo

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from astropy.io import fits
-from astropy.table import Table
+from astropy.table import Column, Table
 from astropy.utils.exceptions import AstropyWarning
 
 from pcatde_dist.errors import InputError
@@ -125,7 +125,8 @@ def _with_text(table: Table, safe: Callable[[str], str]) -> Table:
     plain = Table(table, copy=False, meta={})
     for name in table.colnames:
         if (given := table[name]).dtype.kind == "U":
-            plain[name] = given.copy(data=np.array([safe(text) for text in np.ma.filled(given, "")], str))
+            cells = np.array([safe(text) for text in np.ma.filled(given, "")], str)
+            plain[name] = Column(cells, description=given.description)
         plain.rename_column(name, safe(name))
     return plain
 

@@ -9,7 +9,7 @@ from pcatde_dist.maps.on_sky import axes_on_sky, size_unit
 from pcatde_dist.model.band import Band
 from pcatde_dist.model.problem import Problem
 
-METHOD = "Feder et al. 2023, AJ, 166, 98"
+METHOD = "Feder et al. 2023, arXiv:2307.10385"
 
 
 def beam_axes(band: Band) -> list[float]:

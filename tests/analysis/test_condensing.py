@@ -142,7 +142,7 @@ def test_the_result_does_not_depend_on_the_blocks(monkeypatch):
 
     whole = condensed(rows)
     monkeypatch.setattr(tracks, "BLOCK", 7)
-    assert (condensed(rows) == whole).all()
+    np.testing.assert_equal(dict(condensed(rows).columns), dict(whole.columns))
 
 
 @pytest.mark.parametrize("rows", [[], [[5, 5, 9]]])
@@ -156,10 +156,22 @@ def test_the_pieces_of_a_resolved_object_are_flagged():
     assert flagged(condensed(lambda *_: [[10, 10, 90], *disc]), Flag.CROWD) == [False] + [True] * 9
 
 
-def test_an_interval_allows_that_a_lesser_piece_is_a_real_neighbour():
+@pytest.mark.parametrize(("faint_sources", "lowest"), [(0, 59), (60, 50)])
+def test_a_lesser_piece_is_left_out_where_it_may_well_be_a_neighbour(faint_sources, lowest):
     def rows(rng, _):
-        return [[20, 12, 50], [20.4, 12, 10]] if rng.random() < 0.4 else [[20.07, 12, 60]]
+        field = np.c_[rng.uniform(0, 47, faint_sources), rng.uniform(20, 39, faint_sources)]
+        pieces = [[20, 12, 50], [21, 12, 10]] if rng.random() < 0.4 else [[20.17, 12, 60]]
+        return [*pieces, *np.c_[field, np.full(faint_sources, 12)]]
 
-    (row,) = condensed(rows)
-    found = [row[f"flux_PSW{end}"] for end in ("_lo", "", "_hi")]
-    np.testing.assert_allclose(found, [50, 60, 60.5], atol=0.5)
+    row = condensed(rows)[0]
+    assert (row["flux_PSW_lo"], row["flux_PSW"]) == pytest.approx((lowest, 60), abs=0.7)
+    assert row["flux_PSW_err"] == pytest.approx((row["flux_PSW_hi"] - row["flux_PSW_lo"]) / 2)
+
+
+def test_reliability_is_the_share_of_draws_that_match_and_the_secure_list_needs_it():
+    def rows(rng, _):
+        return [[10, 10, 90], [30, 30, 60 if rng.random() < 0.7 else 20], [20, 30, 1.6]]
+
+    table = condensed(rows)
+    np.testing.assert_allclose(table["reliability"][:2], [1, 0.7], atol=0.06)
+    assert list(table["secure"]) == [True, False, False] and table["reliability"][2] > 0.9
