@@ -12,7 +12,7 @@ from pcatde_dist.model.ellipses import from_axes
 from pcatde_dist.model.render import render_band
 from verification.real_fields import HIGAL, SHORT, cutout, local_errors, rows_over
 
-NGC_5584, NGC_5584_FLUX = "215.599 -0.3877", 5700  # mJy, within 150 arcsec
+NGC_5584, NGC_5584_FLUX = "215.599 -0.3877", 6340  # mJy: DustPedia's total (Clark et al. 2018)
 M74, M74_ARCMIN = "24.174 15.7836", 5.25  # half of its optical diameter
 CORE_SIGMAS, CORES_A_SIDE, CORE_FWHMS = 20, 4, (1, 3)
 SHOWN = ("rank", "x", "y", "prevalence", "resolved", "major", "minor", "parent", "flags")
