@@ -8,7 +8,7 @@ from astropy.table import Column, Table
 from pcatde_dist.analysis.flags import Flag, in_crowd, near_edge, outside
 from pcatde_dist.analysis.listed_columns import add_listed_columns
 from pcatde_dist.analysis.objects import Stacked, find_objects, without_knots
-from pcatde_dist.analysis.photometry import Photometry, Spread
+from pcatde_dist.analysis.photometry import Photometry, Spread, coincident_fluxes
 from pcatde_dist.analysis.reliability import reliability
 from pcatde_dist.analysis.rows import find_rows
 from pcatde_dist.analysis.shapes import shape_columns
@@ -44,7 +44,9 @@ def condense_draws(
     tracks, known, present = rows.tracks, rows.known >= 0, rows.tracks.pieces > 0
     x, y, covariance = _positions(tracks, present | ~present.any(1, keepdims=True))
     around = [Surroundings.of(problem, b, maps, x, y) for b in range(len(problem.bands))]
-    photometry = Photometry(problem.bands, tracks.flux, present, known & (tracks.prevalence <= 0.5), around)
+    is_empty = known & (tracks.prevalence <= 0.5)
+    coincident = coincident_fluxes(problem, draws, x, y, is_empty)
+    photometry = Photometry(problem.bands, tracks.flux, present, is_empty, coincident, around)
     brightness = problem.sources.brightness(np.transpose([each.median for each in photometry.spreads]))
     faintest = problem.sources.brightness(np.transpose([each.ends["lo95"] for each in photometry.spreads]))
     rhat, ess = mixing(tracks.flux.reshape(*tracks.flux.shape[:2], len(chains), len(chains[0])))

@@ -8,13 +8,17 @@ import numpy as np
 from astropy.table import Column
 
 from pcatde_dist.analysis.counts import INTERVALS
+from pcatde_dist.analysis.matching import close_pairs, stack
 from pcatde_dist.analysis.surroundings import Surroundings
 from pcatde_dist.analysis.tables import column
 from pcatde_dist.arrays import Bools, Floats
 from pcatde_dist.model.band import Band
+from pcatde_dist.model.catalog import Catalog
+from pcatde_dist.model.problem import Problem
 
 DETECTION_SIGMAS = 3.0
 MOST_FLUX_DRAWS = 400
+COINCIDENT_FWHMS, COINCIDENT_DRAWS = 0.25, 200
 
 
 class Spread:
@@ -22,10 +26,8 @@ class Spread:
 
     def __init__(self, values: Floats, counts: Bools) -> None:
         self._ranked, self._last = np.sort(np.where(counts, values, np.nan), 1), counts.sum(1) - 1
-        self.median, self.ends = (
-            self.percentile(50),
-            {end: self.percentile(q) for end, q in INTERVALS.items()},
-        )
+        self.median = self.percentile(50)
+        self.ends = {end: self.percentile(q) for end, q in INTERVALS.items()}
 
     @property
     def error(self) -> Floats:
@@ -37,11 +39,32 @@ class Spread:
         return np.asarray(below + at % 1 * (above - below))
 
 
+def coincident_fluxes(
+    problem: Problem, draws: Sequence[Catalog], x: Floats, y: Floats, is_empty: Bools
+) -> Floats:
+    """(band, row): how bright the blind sources on each empty place may be. One could yet be its source."""
+    draws, listed = (
+        draws[:: -(-len(draws) // COINCIDENT_DRAWS)],
+        len(problem.known.names) if problem.known else 0,
+    )
+    highest = np.zeros((len(problem.bands), len(x)))
+    if is_empty.any():
+        blind, draw = stack([each.take(slice(listed, None)) for each in draws])
+        place, source, _ = close_pairs(
+            Catalog(x, y, x).take(is_empty), blind, COINCIDENT_FWHMS * problem.fwhm
+        )
+        sums = np.zeros((np.count_nonzero(is_empty), len(draws), len(problem.bands)), np.float32)
+        np.add.at(sums, (place, draw[source]), blind.flux[source])
+        highest[:, is_empty] = np.percentile(sums, INTERVALS["hi95"], 1).T
+    return highest
+
+
 class Photometry:
     """Of each row, over the draws that hold it. `flux` is (band, row, draw), and 0 in the others.
 
     Where a listed place `is_empty` in most draws, the rest would only repeat the prior. So its flux is the
-    mean of them all, and its intervals run from 0 to the flux that a source there could have.
+    mean of them all, and its intervals run from 0 to the flux that a source there could have. Its upper
+    limits are no less than `coincident`, which is (band, row).
     """
 
     def __init__(
@@ -50,14 +73,15 @@ class Photometry:
         flux: Floats,
         holds: Bools,
         is_empty: Bools,
+        coincident: Floats,
         around: Sequence[Surroundings],
     ) -> None:
         self._bands, self._flux, self._around, self._counts = bands, flux, around, holds | is_empty[:, None]
         self.spreads, self._limits = [Spread(values, holds) for values in flux], []
-        for values, spread, local in zip(flux, self.spreads, around, strict=True):
+        for values, spread, local, least in zip(flux, self.spreads, around, coincident, strict=True):
             highest = spread.ends["hi95"].copy()
             highest[is_empty] = np.percentile(values[is_empty], INTERVALS["hi95"], 1)
-            self._limits.append(limit := np.maximum(highest, DETECTION_SIGMAS * local.noise))
+            self._limits.append(limit := np.max([highest, least, DETECTION_SIGMAS * local.noise], 0))
             spread.median[is_empty] = values[is_empty].mean(1)
             for low, high, sigmas in (("lo", "hi", 1), ("lo95", "hi95", 2)):
                 if_there = np.fmax(spread.percentile(INTERVALS[high] - INTERVALS[low]), sigmas * local.noise)

@@ -15,7 +15,7 @@ from pcatde_dist.model.fields.layers import Fields
 from pcatde_dist.model.problem import Problem
 
 FAINTEST_WING = 1e-2  # of the beam's peak
-RINGS = 24  # a decade, in which modes of like frequency are averaged
+RINGS = 10  # a decade, in which modes of like frequency are averaged
 SECTORS = 8
 
 

@@ -17,9 +17,7 @@ from pcatde_dist.maps.tables import UserTable, split_name
 from pcatde_dist.model.problem import Domain, KnownSources
 
 EXACT = 0.003  # of the FWHM: the error of a position that has none
-OF_MAP = (
-    0.03  # of the FWHM: no list and map agree better, so this adds to the error of a row that may be empty
-)
+OF_MAP = 0.03  # of the FWHM: no list and map agree better, so it adds to the errors, unless a row is certain
 MOST_NAMED = 12  # columns, in a note
 
 _ERROR = r"(?:e|err|error|unc|uncertainty|sig|sigma)"

@@ -38,11 +38,9 @@ def is_counted(problem: Problem, sources: Shaped) -> Bools:
 
 def uncounted_area(problem: Problem, state: State) -> float:
     """Of the listed sources under the floor, in the unit of `counts.areas`."""
-    return (
-        listing.faint_moment(state["listing"], problem.sources.log_knots[0], 0)
-        if problem.infers_listing
-        else 0.0
-    )
+    if not problem.infers_listing:
+        return 0.0
+    return listing.faint_moment(state["listing"], problem.sources.log_knots[0], 0)
 
 
 def squared_offset_scale(problem: Problem, sources: Shaped) -> Floats:
@@ -95,9 +93,8 @@ def _log_resolved(problem: Problem, state: State, resolved: Shaped) -> Floats:
     size_bin, usual = problem.resolved.size_bin(log_size), problem.resolved.counts
     of_counts = np.log(state["resolved_counts"][size_bin] * tail / domain.area) - tail * excess
     certain = np.log(state["known_resolved_share"] * usual[size_bin] / usual.sum())
-    value = np.where(problem.is_certain(resolved.identity), certain, of_counts) - np.log(
-        np.diff(edges)[size_bin]
-    )
+    value = np.where(problem.is_certain(resolved.identity), certain, of_counts)
+    value -= np.log(np.diff(edges)[size_bin])
     is_allowed = (excess >= 0) & (edges[0] <= log_size) & (log_size <= edges[-1])
     is_allowed &= domain.contains(resolved.x, resolved.y)
     return np.where(is_allowed, value + log_ellipticity(resolved.shape), -np.inf)

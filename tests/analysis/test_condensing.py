@@ -9,6 +9,7 @@ from pcatde_dist.analysis.condensing import condense_draws
 from pcatde_dist.analysis.flags import Flag
 from pcatde_dist.analysis.surroundings import FittedMaps
 from pcatde_dist.errors import InputError
+from pcatde_dist.model.problem import KnownSources
 from tests.analysis.examples import (
     SHAPE,
     SKY,
@@ -175,3 +176,13 @@ def test_reliability_is_the_share_of_draws_that_match_and_the_secure_list_needs_
     table = condensed(rows)
     np.testing.assert_allclose(table["reliability"][:2], [1, 0.7], atol=0.06)
     assert list(table["secure"]) == [True, False, False] and table["reliability"][2] > 0.9
+
+
+def test_the_limit_of_an_empty_place_allows_for_a_blind_source_on_it():
+    places, blank = np.array([[10.0, 30], [10, 30], [0.1, 0.1]]), np.full(2, np.nan)
+    problem = plain_problem(
+        known=KnownSources(("bare", "covered"), *places, blank, blank, follows_listing=True)
+    )
+    table = condense_draws(problem, [[catalog([[10, 10, 0], [30, 30, 0], [30.4, 30, 9]])] * 8])
+    assert list(table["id"]) == ["pcat_1", "bare", "covered"] and list(table["prevalence"]) == [1, 0, 0]
+    np.testing.assert_allclose(table["limit_PSW"][1:], [3 * table["noise_PSW"][1], 9])

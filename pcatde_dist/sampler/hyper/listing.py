@@ -69,9 +69,8 @@ _faint_moment = subkernel(listing.faint_moment)
 @subkernel
 def _log_likelihood(given: _Sources, vector: Floats) -> float:
     ceiling, sharpness = 1 / (1 + math.exp(-vector[0])), math.exp(vector[2])
-    value = len(given.listed) * math.log(ceiling) - given.at_floor * _faint_moment(
-        vector, given.log_floor, 0.0
-    )
+    value = len(given.listed) * math.log(ceiling)
+    value -= given.at_floor * _faint_moment(vector, given.log_floor, 0.0)
     for level in given.listed:
         value -= math.log(1 + math.exp(sharpness * (vector[1] - level)))
     for level in given.unlisted:
