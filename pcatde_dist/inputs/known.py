@@ -63,7 +63,7 @@ def read_known(
         named = ", ".join(unused[:MOST_NAMED]) + f", and {len(unused) - MOST_NAMED} more" * bool(
             unused[MOST_NAMED:]
         )
-        notes.append(f"{table.label}: columns used: {', '.join(table.used)}; not used: {named}")
+        notes.append(f"{table.label}: columns used: {', '.join(table.used)}; only carried through: {named}")
     if not is_ideal:
         position_sd = np.hypot(position_sd, OF_MAP * first.band.beam.fwhm * np.isnan(mean))
     known = KnownSources(

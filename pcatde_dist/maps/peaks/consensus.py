@@ -31,9 +31,10 @@ class Consensus(NamedTuple):
     log_evidence: float
     sd: Floats  # of the prior
 
-    def is_significant(self, part: list[int]) -> bool:
+    def is_significant(self, part: list[int], caution: float = 1.0) -> bool:
+        """`caution` multiplies the variance."""
         value = self.value[part]
-        return bool(value @ np.linalg.solve(self.covariance[np.ix_(part, part)], value) > SIGNIFICANT)
+        return bool(value @ np.linalg.solve(self.covariance[np.ix_(part, part)], value) > caution * SIGNIFICANT)
 
 
 class Measurements:

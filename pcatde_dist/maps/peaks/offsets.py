@@ -4,7 +4,7 @@ import numpy as np
 
 from pcatde_dist.arrays import Floats
 from pcatde_dist.maps.peaks.beams import Peaks
-from pcatde_dist.maps.peaks.consensus import Measurements, Others
+from pcatde_dist.maps.peaks.consensus import UNLUCKY_VARIANCE, Measurements, Others
 from pcatde_dist.model.band import Band
 
 SCATTER = 0.015  # of the FWHM, between the offsets of true points
@@ -29,4 +29,6 @@ def find_offset(band: Band, peaks: Peaks, of_first: Peaks) -> Floats | None:
     covariances += np.eye(2) * (SCATTER * band.beam.fwhm) ** 2
     mismatches = Others(np.ones(1), np.zeros((1, 2)), np.diag(MISMATCH_SDS * sd)[None] ** 2)
     found = Measurements(apart[own, partner], covariances, mismatches, np.ones(len(own), bool)).likeliest(sd)
-    return found.value * found.is_significant([0, 1])
+    # A lone peak may be a blend, which no other can show up.
+    caution = 1 + (UNLUCKY_VARIANCE - 1) / max(found.is_point.sum(), 1) ** 2
+    return found.value * found.is_significant([0, 1], caution)
