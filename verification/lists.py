@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
-from pcatde_dist.model.listing import FAINTEST, FREEDOM, OF_SIZE
+from pcatde_dist.model.listing import FAINTEST, FREEDOM, OF_BEAM, OF_SIZE
 from pcatde_dist.model.problem import KnownSources
 from verification.populations import draw_fluxes, draw_places, points
 
@@ -31,7 +31,7 @@ def draw_list(problem, state, sources, errors, rng):
     (log_odds, midpoint, log_sharpness), level = state["listing"], problem.sources.brightness(sources.flux)
     chance = expit(log_odds) * expit(np.exp(log_sharpness) * (np.log(level) - midpoint))
     is_listed, error = rng.random(len(level)) < chance, rng.choice(errors, len(level))
-    scale = np.hypot(error, OF_SIZE * np.exp(sources.shape[:, 0]))
+    scale = np.hypot(np.hypot(error, OF_BEAM * problem.fwhm), OF_SIZE * np.exp(sources.shape[:, 0]))
     x, y = rng.normal(sources[:2], scale * np.sqrt(FREEDOM / rng.chisquare(FREEDOM, len(level))))
     stays = np.where(is_listed, problem.domain.contains(x, y), level >= problem.sources.knots[0])
     is_listed &= stays

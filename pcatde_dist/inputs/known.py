@@ -17,7 +17,6 @@ from pcatde_dist.maps.tables import UserTable, split_name
 from pcatde_dist.model.problem import Domain, KnownSources
 
 EXACT = 0.003  # of the FWHM: the error of a position that has none
-OF_MAP = 0.03  # of the FWHM: no list and map agree better, so it adds to the errors, unless a row is certain
 MOST_NAMED = 12  # columns, in a note
 
 _ERROR = r"(?:e|err|error|unc|uncertainty|sig|sigma)"
@@ -64,8 +63,6 @@ def read_known(
             unused[MOST_NAMED:]
         )
         notes.append(f"{table.label}: columns used: {', '.join(table.used)}; only carried through: {named}")
-    if not is_ideal:
-        position_sd = np.hypot(position_sd, OF_MAP * first.band.beam.fwhm * np.isnan(mean))
     known = KnownSources(
         tuple(names.tolist()), x, y, position_sd, mean, width, settings.complete, follows_listing=not is_ideal
     )

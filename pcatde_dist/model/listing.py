@@ -17,7 +17,8 @@ from pcatde_dist.arrays import Floats
 FAINTEST = 1 / 8  # of the floor. A place with less is empty
 FAINT_SLOPE = 2.0  # of the counts under the floor
 FREEDOM = 4  # of Student's t for a source's offset from its listed place
-OF_SIZE = 0.1  # of a resolved source's FWHM, which adds to that offset's scale in quadrature
+# These shares of the beam's FWHM and of a resolved source's add to that offset's scale, in quadrature.
+OF_BEAM, OF_SIZE = 0.03, 0.1
 NODES = 48  # of the integrals under the floor
 
 

@@ -43,11 +43,16 @@ def uncounted_area(problem: Problem, state: State) -> float:
     return listing.faint_moment(state["listing"], problem.sources.log_knots[0], 0)
 
 
+def point_offset_scales(problem: Problem) -> Floats:
+    """Of a point from its listed place, by identity. No list and map agree exactly."""
+    stated = np.append(np.inf, problem.known.position_sd if problem.known else ())
+    return np.hypot(stated, listing.OF_BEAM * problem.fwhm * problem.may_be_empty)
+
+
 def squared_offset_scale(problem: Problem, sources: Shaped) -> Floats:
-    """Of each one from its listed place. It is infinite for a blind one."""
-    scale = np.append(np.inf, problem.known.position_sd if problem.known else ())[sources.identity]
+    """It is infinite for a blind source."""
     of_size = listing.OF_SIZE * np.exp(sources.shape[:, 0]) * problem.may_be_empty[sources.identity]
-    return np.asarray(scale**2 + of_size**2)
+    return np.asarray(point_offset_scales(problem)[sources.identity] ** 2 + of_size**2)
 
 
 def resolved_floor(problem: Problem, state: State, x: Floats, y: Floats, log_size: Floats) -> Floats:

@@ -59,7 +59,7 @@ def test_one_chain_with_no_sources_no_wcs_and_counts(tmp_path):
     band = plain_band(wcs=None, pixel_size=None, solid_angle=None, flux_unit="adu")
     store = make_store(tmp_path / "a.zarr", plain_problem(band), sky=[], chains=1, draws=600)
     output, page = reported(store, tmp_path)
-    assert "One chain" in output and "most draws hold: 0" in page.text
+    assert "One chain" in output and "Secure sources: 0" in page.text
 
 
 def test_a_run_in_burn_in_on_a_turned_galactic_map(tmp_path):

@@ -92,7 +92,9 @@ def test_tables_read_back(condensed, tmp_path, ending):
     table = Table.read(tmp_path / f"a{ending}")
     assert table.colnames == condensed.colnames and len(list(tmp_path.iterdir())) == 1
     assert list(table["id"]) == ["pcat_1", "pcat_2", "pcat_3"]
-    for name in set(table.colnames) - {"id", "known"}:
+    marks = {name for name in table.colnames if condensed[name].dtype == bool}
+    assert all(list(map(str, table[name])) == list(map(str, condensed[name])) for name in marks)
+    for name in set(table.colnames) - {"id", *marks}:
         np.testing.assert_allclose(table[name], condensed[name], rtol=1e-6)
         assert ending == ".csv" or (table[name].unit or "") == condensed[name].unit
         assert (

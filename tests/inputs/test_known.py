@@ -215,7 +215,8 @@ def test_the_one_table_with_positions_is_taken_from_a_file(tmp_path):
 def test_columns_that_are_not_used_are_named():
     table = Table({"field_id": ["a", "a"], "ra": SKY.ra, "dec": SKY.dec, "f24": [1, 2]})
     notes = "\n".join(prepare(BAND, known={"table": table}).notes)
-    assert "columns used: ra, dec; only carried through: field_id, f24" in notes and "field_id cannot name" in notes
+    assert "columns used: ra, dec; only carried through: field_id, f24" in notes
+    assert "field_id cannot name" in notes
 
 
 def test_a_distortion_brings_no_distant_source_onto_the_map():

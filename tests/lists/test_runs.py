@@ -99,7 +99,7 @@ def test_the_lists_columns_reach_each_format(run, tmp_path, ending):
     pcatde_dist.condense(run.store.location, path := tmp_path / f"a.{ending}", flux_draws=True)
     read = Table.read(path, **({"use_names_over_ids": True} if ending == "vot" else {}))
     rows = read[[list(read["id"]).index(name) for name in NAMES]]
-    assert list(rows["list_Flags"]) == list(range(8)) and rows["@note"][0] == NOTES[0]
+    assert list(rows["list_Flags"]) == list(range(8)) and rows["list_@note"][0] == NOTES[0]
     assert rows["S 24"].unit == u.uJy and list(rows["S 24"].filled(-1)[:2]) == [-1, 1]
     assert read["list_x"].mask.tolist() == (~read["known"]).tolist() and read["draws_PLW"].shape == (
         len(read),
@@ -110,7 +110,7 @@ def test_the_lists_columns_reach_each_format(run, tmp_path, ending):
 def test_a_lists_text_stays_text_in_a_csv_which_cannot_hold_draws(run, tmp_path):
     pcatde_dist.condense(run.store.location, tmp_path / "a.csv")
     with (tmp_path / "a.csv").open(newline="", encoding="utf-8") as file:
-        notes = {row["id"]: row["'@note"] for row in csv.DictReader(file)}
+        notes = {row["id"]: row["list_@note"] for row in csv.DictReader(file)}
     assert (notes["galaxy"], notes["red"]) == ("'=1+1", NOTES[1])
     with pytest.raises(InputError, match="flux draws"):
         pcatde_dist.condense(run.store.location, tmp_path / "b.csv", flux_draws=True)

@@ -34,7 +34,9 @@ class Consensus(NamedTuple):
     def is_significant(self, part: list[int], caution: float = 1.0) -> bool:
         """`caution` multiplies the variance."""
         value = self.value[part]
-        return bool(value @ np.linalg.solve(self.covariance[np.ix_(part, part)], value) > caution * SIGNIFICANT)
+        return bool(
+            value @ np.linalg.solve(self.covariance[np.ix_(part, part)], value) > caution * SIGNIFICANT
+        )
 
 
 class Measurements:

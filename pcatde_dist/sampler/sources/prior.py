@@ -14,6 +14,7 @@ from pcatde_dist.model import colors, counts
 from pcatde_dist.model.counts import LOGISTIC_RATE
 from pcatde_dist.model.listing import FAINT_SLOPE, FAINTEST, FREEDOM
 from pcatde_dist.model.problem import Problem
+from pcatde_dist.model.source_prior import point_offset_scales
 from pcatde_dist.model.state import Shaped, State
 from pcatde_dist.sampler.sources import color_prior
 from pcatde_dist.sampler.sources.batch import Batch, is_known, position
@@ -71,6 +72,7 @@ class PriorTables:
         self.known = np.ones(1 + (len(known.names) if known else 0), KNOWN)  # blind sources ignore row 0
         for name in OF_KNOWN if known else ():
             self.known[name][1:] = getattr(known, name)
+        self.known["position_sd"][1:] = point_offset_scales(problem)[1:]
         self.known["log_flux_sd"][problem.may_be_empty] = 0
         self._shares = np.isnan(self.known["log_flux_sd"])
         record["has_listing"], record["least_listed"] = problem.infers_listing, FAINTEST * knots[0]
