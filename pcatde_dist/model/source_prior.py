@@ -46,7 +46,7 @@ def uncounted_area(problem: Problem, state: State) -> float:
 def point_offset_scales(problem: Problem) -> Floats:
     """Of a point from its listed place, by identity. No list and map agree exactly."""
     stated = np.append(np.inf, problem.known.position_sd if problem.known else ())
-    return np.hypot(stated, listing.OF_BEAM * problem.fwhm * problem.may_be_empty)
+    return np.asarray(np.hypot(stated, listing.OF_BEAM * problem.fwhm * problem.may_be_empty))
 
 
 def squared_offset_scale(problem: Problem, sources: Shaped) -> Floats:
