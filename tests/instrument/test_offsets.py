@@ -6,6 +6,7 @@ import pytest
 from pcatde_dist.config.load import load_settings
 from pcatde_dist.inputs.build import build_problem
 from pcatde_dist.mocks.simulate import make_mock
+from verification.skies import observe
 
 
 def found(**more):
@@ -21,3 +22,8 @@ def test_one_blended_peak_moves_no_band():
 def test_two_peaks_that_agree_do():
     offset = found(faults={"offsets": {"PMW": ["6 arcsec", "-4 arcsec"]}})[0]
     assert offset == pytest.approx([6, -4], abs=1.5)
+
+
+def test_sources_that_the_first_band_does_not_see_move_no_band(tmp_path):
+    problem = build_problem(observe("red", 1, tmp_path)[0].settings).problem
+    assert not np.any([band.optics.found[4:] for band in problem.bands[1:]])

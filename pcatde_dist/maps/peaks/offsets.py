@@ -1,10 +1,12 @@
 """A band's offset against the first, from the places of the peaks that both show."""
 
 import numpy as np
+from scipy.ndimage import map_coordinates
 
 from pcatde_dist.arrays import Floats
 from pcatde_dist.maps.peaks.beams import Peaks
 from pcatde_dist.maps.peaks.consensus import UNLUCKY_VARIANCE, Measurements, Others
+from pcatde_dist.maps.peaks.stamps import peak_heights
 from pcatde_dist.model.band import Band
 
 SCATTER = 0.015  # of the FWHM, between the offsets of true points
@@ -31,4 +33,15 @@ def find_offset(band: Band, peaks: Peaks, of_first: Peaks) -> Floats | None:
     found = Measurements(apart[own, partner], covariances, mismatches, np.ones(len(own), bool)).likeliest(sd)
     # A lone peak may be a blend, which no other can show up.
     caution = 1 + (UNLUCKY_VARIANCE - 1) / max(found.is_point.sum(), 1) ** 2
-    return found.value * found.is_significant([0, 1], caution)
+    is_real = found.is_significant([0, 1], caution) and _lines_up(band, of_first, found.value)
+    return found.value * is_real
+
+
+def _lines_up(band: Band, of_first: Peaks, offset: Floats) -> bool:
+    """Whether the band shows the first one's peaks better at that offset than where they are stated to be.
+
+    Peaks that the first band does not see are matched to others, and a few may agree by chance.
+    """
+    places, heights = np.array(band.from_reference(*of_first.place.T)), np.nan_to_num(peak_heights(band))
+    stated, shifted = (map_coordinates(heights, at[::-1]) for at in (places, places + offset[:, None]))
+    return bool(of_first.flux @ (shifted - stated) > 0)

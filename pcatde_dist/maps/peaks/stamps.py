@@ -78,14 +78,22 @@ def find_stamps(band: Band) -> list[Stamp]:
     return [stamp for stamp in stamps if stamp.is_covered]
 
 
+def peak_heights(band: Band) -> Floats:
+    """About that of a point on each pixel, over the sky around it."""
+    image = np.nan_to_num(band.image - np.nanmedian(band.image))
+    inner, outer = (_local_mean(band, width) for width in FILTER_WIDTHS)
+    return np.asarray((inner(image) - outer(image)) / -np.diff(1 / (1 + np.square(FILTER_WIDTHS))))
+
+
+def _local_mean(band: Band, width: float) -> LocalMean:
+    return LocalMean(band.usable, width * np.sqrt(band.beam.core.diagonal()[::-1]))
+
+
 def _find_peaks(band: Band) -> Floats:
     """(peak, 3): x, y and about its height. The clearest come first."""
-    usable, sigma = band.usable, np.sqrt(band.beam.core.diagonal()[::-1])
-    image = np.nan_to_num(band.image - np.nanmedian(band.image))
-    inner, outer = (LocalMean(usable, width * sigma) for width in FILTER_WIDTHS)
-    height = (inner(image) - outer(image)) / -np.diff(1 / (1 + np.square(FILTER_WIDTHS)))
+    usable, height, inner = band.usable, peak_heights(band), _local_mean(band, FILTER_WIDTHS[0])
     shallow = (inner(np.nan_to_num(band.error)) / np.nanmedian(band.error)).clip(1)
-    clarity = np.where(inner(np.ones(image.shape)) > 0.5, height / shallow, 0)
+    clarity = np.where(inner(np.ones(height.shape)) > 0.5, height / shallow, 0)
     least = PEAK_SIGMAS * max(robust_rms(clarity[usable]), 1e-3 * band.flux_noise * band.beam.peak)
     side = 2 * max(int(0.4 * band.beam.minor_fwhm), 1) + 1
     y, x = np.nonzero((clarity == maximum_filter(clarity, side)) & (clarity > least))
