@@ -121,13 +121,12 @@ def _cards(meta: Mapping[str, Any]) -> Iterator[tuple[str, str, Any, str, str]]:
 
 
 def _with_text(table: Table, safe: Callable[[str], str]) -> Table:
-    """A copy, in which every name and every cell of text has been made safe."""
+    """A copy, in which every cell of text has been made safe."""
     plain = Table(table, copy=False, meta={})
     for name in table.colnames:
         if (given := table[name]).dtype.kind == "U":
             cells = np.array([safe(text) for text in np.ma.filled(given, "")], str)
             plain[name] = Column(cells, description=given.description)
-        plain.rename_column(name, safe(name))
     return plain
 
 
@@ -137,6 +136,7 @@ def _ascii(text: str) -> str:
 
 def _fits(table: Table, path: Path) -> None:
     plain = _with_text(table, _ascii)
+    plain.rename_columns(plain.colnames, [_ascii(name) for name in plain.colnames])
     with warnings.catch_warnings(action="ignore", category=AstropyWarning):  # likewise
         hdu = fits.table_to_hdu(plain, name="CATALOG")
         for keyword, _, value, unit, meaning in _cards(table.meta):

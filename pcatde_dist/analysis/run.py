@@ -20,7 +20,7 @@ from pcatde_dist.analysis.local import LocalRhat, local_rhat
 from pcatde_dist.analysis.objects import find_objects, without_knots
 from pcatde_dist.analysis.predictive import predictive_checks
 from pcatde_dist.analysis.provenance import provenance
-from pcatde_dist.analysis.report.verdict import fit_finding
+from pcatde_dist.analysis.report.verdict import Finding, fit_finding
 from pcatde_dist.analysis.shapes import axis_columns
 from pcatde_dist.analysis.surroundings import FittedMaps
 from pcatde_dist.analysis.tables import column, source_table, summary_table
@@ -114,9 +114,7 @@ class Run:
         )
         maps = FittedMaps(residuals, backgrounds, self.fields)
         table = condense_draws(self.as_fitted, self.chains, maps, min_prevalence, flux_draws)
-        table.meta.update(
-            provenance(self.problem), converged=self.converged, verdict=fit_finding(self).headline
-        )
+        table.meta.update(provenance(self.problem), converged=self.converged, verdict=self.fit.headline)
         return table
 
     @cached_property
@@ -155,6 +153,11 @@ class Run:
     def converged(self) -> bool:
         """Whether every monitored quantity that varies meets the run's targets."""
         return self.verdict.converged
+
+    @cached_property
+    def fit(self) -> Finding:
+        """Whether the model fits the maps, as the report says it."""
+        return fit_finding(self)
 
     def local_rhat(self) -> LocalRhat:
         """R-hat maps of local flux and source count."""

@@ -15,8 +15,7 @@ from pcatde_dist.model.fields.layers import Fields
 from pcatde_dist.model.problem import Problem
 
 FAINTEST_WING = 1e-2  # of the beam's peak
-RINGS = 10  # a decade, in which modes of like frequency are averaged
-SECTORS = 8
+RINGS_AN_OCTAVE, SECTORS = 3, 8  # in which modes of like frequency are averaged
 
 
 class FittedMaps(NamedTuple):
@@ -72,18 +71,13 @@ def _white_information(band: Band, x: Floats, y: Floats) -> Floats:
 def _amid_fields(fields: Fields, b: int, white: Floats, x: Floats, y: Floats) -> Floats:
     """As if the white noise and each field were everywhere as strong as they are at that place."""
     lattice = fields.lattice
-    kx, ky = lattice.frequencies()
-    ring, sector = (
-        np.rint(RINGS * np.log10(np.hypot(kx, ky) + 1e-9)),
-        np.floor(SECTORS * np.arctan2(ky, kx) / np.pi),
-    )
-    _, cell = np.unique(ring * 2 * SECTORS + sector, return_inverse=True)
-    modes = np.broadcast_to(lattice.multiplicity(), kx.shape)
+    cell = lattice.polar_cells(RINGS_AN_OCTAVE, SECTORS)
+    modes = np.tile(lattice.multiplicity(), (lattice.shape[0], 1))
 
     def summed(response: np.ndarray) -> Floats:
-        return np.bincount(cell.ravel(), (modes * np.abs(response) ** 2).ravel()).astype(float)
+        return np.bincount(cell, (modes * np.abs(response) ** 2).ravel()).astype(float)
 
-    counts, of_point = summed(np.ones(kx.shape)), summed(fields.views[b].response) / lattice.size
+    counts, of_point = summed(np.ones(modes.shape)), summed(fields.views[b].response) / lattice.size
     powers = np.array([summed(fields.response(layer, b)) / counts for layer in fields.layers])
     sds = np.array([lattice.at_nearest_sites(sd, x, y) for sd in fields.sd])
     of_fields = np.square(sds).reshape(len(sds), len(x)).T @ powers.reshape(len(sds), len(counts))

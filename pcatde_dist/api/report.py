@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pcatde_dist.analysis.report.run_report import run_report
 from pcatde_dist.analysis.report.verdict import Finding
-from pcatde_dist.analysis.run import open_run
+from pcatde_dist.analysis.run import Run, open_run
 from pcatde_dist.errors import InputError
 from pcatde_dist.outputs import require_replaceable
 from pcatde_dist.store.files import Location
@@ -31,9 +31,13 @@ def report(store: Location, output: Location, *, overwrite: bool = False) -> lis
     --------
     >>> convergence, fit, advice = pcatde_dist.report("field.zarr", "report.html")
     """
+    return write_report(open_run(store), output, overwrite)
+
+
+def write_report(run: Run, output: Location, overwrite: bool) -> list[Finding]:
     if Path(output).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output}: a report's name must end in .html")
     require_replaceable(Path(output), overwrite)
-    page = run_report(open_run(store))
+    page = run_report(run)
     page.write(Path(output), overwrite)
     return page.verdict

@@ -58,9 +58,9 @@ class RunResult(RunSummary):
 
     def report(self, output: "Location", *, overwrite: bool = False) -> "list[Finding]":
         """Writes the HTML report, as `pcatde_dist.report` does."""
-        from pcatde_dist.api.report import report
+        from pcatde_dist.api.report import write_report
 
-        return report(self.store, output, overwrite=overwrite)
+        return write_report(self.run, output, overwrite)
 
     def _repr_html_(self) -> str:
         def row(cells: tuple[str, ...], tag: str) -> str:

@@ -12,6 +12,10 @@ class Override(NamedTuple):
     value: Any  # None removes the key
 
 
+class _AnyTable(dict[str, Any]):
+    """An empty table in a mapping. It adds a missing table, and changes no key of one that is there."""
+
+
 # Each text is "KEY=VALUE". A mapping's keys may be dotted, and its values may be mappings.
 Overrides = Iterable[str | Override] | Mapping[str, Any]
 
@@ -24,10 +28,12 @@ def as_overrides(given: Overrides, sections: Mapping[str, Any] = {}) -> list[Ove
 
 def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[Override]:
     for key, value in table.items():
-        if isinstance(value, Mapping) and value:
+        if not isinstance(value, Mapping):
+            yield Override(f"{prefix}{key}", value)
+        elif value:
             yield from flatten(value, f"{prefix}{key}.")
         else:
-            yield Override(f"{prefix}{key}", value)
+            yield Override(f"{prefix}{key}", _AnyTable())
 
 
 def apply_overrides(mapping: Mapping[str, Any], overrides: Overrides) -> dict[str, Any]:
@@ -60,7 +66,7 @@ def _value(text: str) -> Any:
 
 def _replace(node: Any, path: list[str], value: Any, key: str) -> Any:
     if not path:
-        return value
+        return node if isinstance(value, _AnyTable) and isinstance(node, Mapping) else value
     step, *rest = path
     if isinstance(node, list | tuple):
         index = _find_item(node, step, key)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pcatde_dist.arrays import Floats
+from pcatde_dist.arrays import Floats, Ints
 from pcatde_dist.model.band import Band, PixelMapping
 
 SITES_A_FWHM = 2.9  # at the least, so that a sum over sites is the integral to a thousandth
@@ -62,6 +62,13 @@ class Lattice:
     def frequencies(self) -> Floats:
         """k_x and k_y in cycles a site, in the layout of a real FFT."""
         return np.array(np.meshgrid(np.fft.rfftfreq(self.shape[1]), np.fft.fftfreq(self.shape[0])))
+
+    def polar_cells(self, rings_an_octave: int, sectors: int) -> Ints:
+        """Each mode's cell in a polar grid of frequency, flattened. A mode shares it with its opposite."""
+        kx, ky = self.frequencies().reshape(2, -1)
+        ring = np.rint(rings_an_octave * np.log2(np.hypot(kx, ky) * max(self.shape) + 0.1))
+        sector = np.floor(sectors * np.arctan2(ky, kx) / np.pi + ring / 2) % sectors
+        return np.unique(ring * sectors + sector, return_inverse=True)[1]
 
     def offsets(self) -> Floats:
         """x and y of each site from the first, by the shorter way round."""

@@ -188,3 +188,10 @@ def test_any_override_is_refused_cleanly_or_round_trips(config, data, value):
         assert key.split(".")[0] in str(error)
     else:
         assert Settings.model_validate(json.loads(loaded.model_dump_json())) == loaded
+
+
+def test_an_empty_table_in_a_mapping_adds_a_missing_one_and_keeps_one_that_is_there():
+    mapping = {"run": {"chains": 8}}
+    changed = apply_overrides(mapping, {"run": {}, "mock": {"cirrus": {}}})
+    assert changed == {"run": {"chains": 8}, "mock": {"cirrus": {}}}
+    assert apply_overrides(mapping, ["run={}"]) == {"run": {}}

@@ -36,7 +36,7 @@ BURN_IN = [
 
 
 def verdict(run: "Run", local: LocalRhat) -> list[Finding]:
-    convergence, fit = _convergence(run, local), fit_finding(run)
+    convergence, fit = _convergence(run, local), run.fit
     steps, store = [], shlex.quote(PurePath(run.store.location).name)
     if run.verdict.not_finite:
         steps.append("Quote no number from this run. More draws cannot mend it; check the maps and priors.")

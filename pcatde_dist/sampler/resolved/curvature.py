@@ -106,9 +106,7 @@ class Curvature:
 def _sample_modes(lattice: Lattice) -> tuple[Ints, Floats]:
     """One from each cell of a polar grid, and how many it stands for. They fill whole vectors."""
     kx, ky = lattice.frequencies().reshape(2, -1)
-    ring = np.rint(RINGS_AN_OCTAVE * np.log2(np.hypot(kx, ky) * max(lattice.shape) + 0.1))
-    sector = np.floor(SECTORS * np.arctan2(ky, kx) / np.pi + ring / 2) % SECTORS
-    _, cell, sizes = np.unique(ring * SECTORS + sector, return_inverse=True, return_counts=True)
+    sizes = np.bincount(cell := lattice.polar_cells(RINGS_AN_OCTAVE, SECTORS))
     off_center = np.hypot(*(k - (np.bincount(cell, k) / sizes)[cell] for k in (kx, ky)))
     modes = np.lexsort((off_center, cell))[np.cumsum(sizes) - sizes]
     counts = np.bincount(cell, np.tile(lattice.multiplicity(), lattice.shape[0]))
