@@ -1,6 +1,6 @@
 """Simulation-based calibration: every hyperparameter is inferred, on skies drawn from the prior.
 
-usage: python -m verification.calibration [PROBLEMS] [--octaves] [--sources] [--fields]
+usage: python -m verification.calibration [PROBLEMS] [--octaves] [--sources] [--list] [--fields]
 
 If the sampler is exact, the truth's rank among posterior draws is uniform for every quantity.
 """
@@ -19,14 +19,16 @@ from threadpoolctl import threadpool_limits
 from pcatde_dist.diagnostics.mixing import mixing
 from pcatde_dist.model import hyperpriors as hyper
 from pcatde_dist.model.ellipses import axes_of
+from pcatde_dist.model.listing import log_listed
 from pcatde_dist.model.optics_terms import OpticsTerms
-from pcatde_dist.model.problem import KnownSources
-from pcatde_dist.model.state import KNOWN_RESOLVED_SHARE, Shaped
+from pcatde_dist.model.problem import KnownSources, Problem
+from pcatde_dist.model.state import KNOWN_RESOLVED_SHARE, Shaped, stated_values
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.diffuse import update as diffuse
 from pcatde_dist.sampler.fields.strengths import first_settled
 from verification.gaussian_fields import draw_maps, strong_fields, with_fields
 from verification.integration import linear_model
+from verification.lists import draw_faint, draw_short_list, with_listing
 from verification.populations import (
     draw_fluxes,
     draw_places,
@@ -40,6 +42,7 @@ from verification.problems import blank_problem, observe, with_optics
 
 SHORTEST, KEPT, FEWEST_EFFECTIVE = 80, 15, 8  # draws
 LEVEL = 0.01  # family-wise
+CERTAIN = 3  # known sources in every sky
 
 
 def blank():
@@ -61,6 +64,12 @@ def blank():
     return replace(problem, sources=sources, known=known, inferred=inferred)
 
 
+def with_list(problem):
+    """Its known sources become certain, and each sky adds a list to them."""
+    priors = {"log_flux_mean": np.full(3, 1.0), "log_flux_sd": np.full(3, 0.5)}
+    return with_listing(replace(problem, known=replace(problem.known, **priors)))
+
+
 def draw_counts(prior, rng):
     """Slopes, dN/dS over the whole domain at the knots, and fluxes."""
     while True:
@@ -79,13 +88,14 @@ def draw_counts(prior, rng):
 
 
 class Drawn(NamedTuple):
+    problem: Problem  # with the list that was drawn
     sources: Shaped
     state: dict  # of the colours and the resolved sources
     truth: dict
 
 
 def draw_sources(problem, rng, settled=None):
-    """The sources, and the truth of their priors. None if a known source is resolved where it may not be."""
+    """The sources, and the truth of their priors. None if they must be drawn again."""
     prior, known, is_rare = problem.sources, problem.known, problem.sources.band_weights is not None
     slopes, counts, level = draw_counts(prior, rng)
     state = {
@@ -115,10 +125,8 @@ def draw_sources(problem, rng, settled=None):
         "color_ratio": np.exp(state["color_mean"]),
         "color_dex": widths / np.log(10),
         "color_correlation": np.tanh(angle),
-        "known_median_flux": np.exp(known_mean),
-        "known_dex": known_width / np.log(10),
-        "known_flux": fluxes,
-        "known_x": listed.x,
+        "certain_flux": fluxes,
+        "certain_x": listed.x,
     }
     if is_rare:
         truth |= {"color_drift": state["color_drift"] / np.log(10), "rare_share": state["rare_share"]}
@@ -150,14 +158,25 @@ def draw_sources(problem, rng, settled=None):
             "resolved_slope": 1 + state["resolved_tail"],
         }
     sources = Shaped.joined(*parts)
-    counted = sources.flux[(sources.identity > 0) | (prior.brightness(sources.flux) >= prior.min_flux)]
+    if known.follows_listing:
+        state["listing"] = rng.normal(stated_values(problem)["listing"], hyper.LISTING_SDS)
+        faint = draw_faint(problem, state, covariance, counts[0] * prior.knots[0], rng)
+        if not (with_rows := draw_short_list(problem, state, Shaped.joined(sources, faint), rng)):
+            return None
+        problem, sources, truth["n_empty"] = with_rows
+        truth["listed_share"] = np.exp(log_listed(state["listing"], prior.log_knots))
+        truth["listed_flux"] = sources.flux[sources.identity > CERTAIN].sum(0)
+    else:
+        truth |= {"known_median_flux": np.exp(known_mean), "known_dex": known_width / np.log(10)}
+    is_counted = problem.is_certain(sources.identity) | (prior.brightness(sources.flux) >= prior.min_flux)
+    counted = sources.flux[is_counted]
     truth |= {"n_sources": len(counted), "total_flux": counted.sum(0)} | extremes(problem, sources.catalog)
-    return Drawn(
-        sources, state | {"color_log_width": np.log(widths), "color_partial": np.array([angle])}, truth
-    )
+    state |= {"color_log_width": np.log(widths), "color_partial": np.array([angle])}
+    return Drawn(problem, sources, state, truth)
 
 
 def extremes(problem, catalog):
+    catalog = catalog.take(catalog.is_lit)
     found = {
         "brightest_flux": catalog.flux[:, 0].max(),
         "reddest": (catalog.flux[:, 2] / catalog.flux[:, 0]).max(),
@@ -176,6 +195,7 @@ def draw_sky(problem, rng, settled=None):
     """The observed problem, and the truth under the store's names."""
     while not (drawn := draw_sources(problem, rng, settled)):
         pass
+    problem = drawn.problem
     catalog, truth, fourier = drawn.sources.catalog, drawn.truth, problem.fourier
     rms, index = fourier.rms * rng.lognormal(0, hyper.LOG_RMS_SD), rng.normal(fourier.index, hyper.INDEX_SD)
     colors = fourier.colors * rng.normal(1, hyper.FOURIER_COLOR_SHARE * np.array([0, 1, 1]))
@@ -219,6 +239,9 @@ def independent_draws(problem, names, seed, doublings, settled):
         state, (values, catalogs) = sampler.advance(state, SHORTEST << max(doubling - 1, 0))
         each = [extremes(problem, catalog) for catalog in catalogs]
         values |= {name: np.array([found[name] for found in each]) for name in each[0]}
+        flux, x = values["known_flux"], values["known_x"]
+        values |= {"certain_flux": flux[:, :CERTAIN], "certain_x": x[:, :CERTAIN]}
+        values["listed_flux"] = flux[:, CERTAIN:].sum(1)
         parts.append(np.hstack([values[name].reshape(len(catalogs), -1) for name in names]))
         draws = np.vstack(parts)[(SHORTEST << doubling) // 4 :]
         if np.nanmin(mixing(draws.T[:, None]).ess) > FEWEST_EFFECTIVE:
@@ -226,18 +249,18 @@ def independent_draws(problem, names, seed, doublings, settled):
     return draws[:: len(draws) // KEPT]
 
 
-def ranks(seed, assume=lambda problem: problem, doublings=3, fields=False, sources=False):
+def ranks(seed, assume=lambda problem: problem, doublings=3, fields=False, sources=False, listed=False):
     """Of the truth among the draws, with ties broken at random. `assume` may give the fit another prior."""
     rng = np.random.default_rng(seed)
     problem, settled = with_optics(blank()), None
     if fields:
         problem = with_optics(with_resolved(with_rare_colors(with_fields(blank()))))
         settled = strong_fields(problem)
-    elif sources:
+    elif sources or listed:
         problem = with_fields(blank(), cloud_colors=None, correlated=(), rescaled=())
         problem = with_resolved(with_rare_colors(problem))
         settled = first_settled(problem)
-    problem, truth = draw_sky(problem, rng, settled)
+    problem, truth = draw_sky(with_list(problem) if listed else problem, rng, settled)
     with threadpool_limits(1):
         draws = independent_draws(assume(problem), truth, seed, doublings, settled)
     labelled = {
@@ -271,13 +294,12 @@ if __name__ == "__main__":
         "--fields", action="store_true", help="add every Gaussian field too, at given strengths"
     )
     parser.add_argument("--sources", action="store_true", help="add rare colours and resolved sources")
+    parser.add_argument("--list", action="store_true", help="add those, and a list with empty places")
+    parser.add_argument("--first-seed", type=int, default=0)
     given = parser.parse_args()
     with ProcessPoolExecutor(initializer=use_octaves if given.octaves else None) as pool:
-        rows = list(
-            pool.map(
-                partial(ranks, fields=given.fields, sources=given.sources), range(given.problems), chunksize=5
-            )
-        )
+        rank = partial(ranks, fields=given.fields, sources=given.sources, listed=given.list)
+        rows = list(pool.map(rank, range(given.first_seed, given.first_seed + given.problems)))
     found = p_values(rows, KEPT + 1)
     for name, p in found.items():
         print(f"{name:24} p = {p:.4f}  {np.bincount([row[name] for row in rows], minlength=KEPT + 1)}")

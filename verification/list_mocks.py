@@ -17,8 +17,10 @@ from astropy.table import Table, vstack
 import pcatde_dist
 from pcatde_dist.config.load import load_settings
 from pcatde_dist.mocks.simulate import make_mock
+from verification.skies import SIDE, is_inside
 
-SIDE, PIXEL = 80, 6.0  # pixels; arcsec
+PIXEL = 6.0  # arcsec
+SHORT_CHAIN = ["run.chains=1", "run.burn_in=48", "run.draws=200", "run.catalog_every=1"]
 BANDS = ("PSW", "PMW", "PLW")
 KINDS = {"long": (2.0, None, 0.0), "short": (20.0, 120, 2.0)}  # least flux, empty places, position error
 EDGES = (2, 3, 5, 10, 20, np.inf)  # mJy
@@ -30,19 +32,16 @@ def listed_rows(kind, seed, folder, overrides):
     (least, empty, error), rng = KINDS[kind], np.random.default_rng(seed)
     mock = make_mock(load_settings({"mock": {"seed": seed, "size": "8 arcmin", "noise": "2 mJy/beam"}}))
     x, y, flux, _ = mock.truth.catalog
-    is_listed = (flux[:, 0] > least) & (
-        np.maximum(abs(x - (SIDE - 1) / 2), abs(y - (SIDE - 1) / 2)) < SIDE / 2
-    )
+    is_listed = (flux[:, 0] > least) & is_inside(x, y, rim=0)
     real = np.column_stack([rng.normal([x, y], error / PIXEL).T, flux])[is_listed]
     blank = np.pad(rng.uniform(-0.5, SIDE - 0.5, (empty or 2 * len(real), 2)), ((0, 0), (0, len(BANDS))))
     table = Table(np.vstack([real, blank]), names=("x", "y", *(f"true_{band}" for band in BANDS)))
     known = load_settings(
         {"mock": {}, "known": {"table": table, "position_error": f"{error or 0.01} arcsec"}}
     ).known
-    run = ["run.chains=1", "run.burn_in=48", "run.draws=200", "run.catalog_every=1", *overrides]
     settings = mock.settings.model_copy(update={"known": known})
-    summary = pcatde_dist.run(settings, folder / f"{kind}-{seed}.zarr", run, quiet=True)
-    rows = pcatde_dist.open_run(summary.store).condense()
+    store = folder / f"{kind}-{seed}.zarr"
+    rows = pcatde_dist.run(settings, store, [*SHORT_CHAIN, *overrides], quiet=True).catalog
     return rows[rows["known"]]
 
 
@@ -56,7 +55,7 @@ def passes(kind, rows):
     for by in ("true_PSW", "flux_PSW"):
         for low, high in pairwise(EDGES):
             if len(some := real[(low <= real[by]) & (real[by] < high)]):
-                shares.append([np.mean(_covers(some, band)) for band in BANDS])
+                shares.append([np.mean(covers(some, band)) for band in BANDS])
                 print(
                     f"{by} from {low} to {high} mJy: {len(some)} rows, 68% intervals cover",
                     np.round(shares[-1], 2),
@@ -66,7 +65,7 @@ def passes(kind, rows):
     return detected < MOST_DETECTED and COVERAGE[0] <= np.min(shares) and np.max(shares) <= COVERAGE[1]
 
 
-def _covers(rows, band):
+def covers(rows, band):
     return (rows[f"flux_{band}_lo"] <= rows[f"true_{band}"]) & (
         rows[f"true_{band}"] <= rows[f"flux_{band}_hi"]
     )

@@ -98,10 +98,11 @@ def observe(sky, seed, folder):
     return make_mock(load_settings({"mock": recipe})), targets
 
 
-def score(mock, targets, rows, bright):
-    def is_inside(x, y):
-        return np.maximum(abs(x - (SIDE - 1) / 2), abs(y - (SIDE - 1) / 2)) < SIDE / 2 - RIM
+def is_inside(x, y, rim=RIM):
+    return np.maximum(abs(x - (SIDE - 1) / 2), abs(y - (SIDE - 1) / 2)) < SIDE / 2 - rim
 
+
+def score(mock, targets, rows, bright):
     (x, y, true, _), pixel = (truth := mock.truth.catalog), mock.bands[0].pixel_size
     rows = rows[(rows["prevalence"] > 0.5) & is_inside(rows["x"], rows["y"])]
     flux, error = (np.transpose([rows[f"flux_{b.name}{end}"] for b in mock.bands]) for end in ("", "_err"))

@@ -20,6 +20,11 @@ def test_it_does_with_rare_colours_and_resolved_sources():
     assert is_uniform(found), found
 
 
+def test_it_does_with_a_list():
+    found = p_values([ranks(seed, doublings=0, listed=True) for seed in range(1000, 1032)], bins=4)
+    assert is_uniform(found), found
+
+
 def test_it_does_not_under_the_wrong_prior():
     def crowded(problem):
         return replace(problem, sources=replace(problem.sources, penalty=3.0))

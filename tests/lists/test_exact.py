@@ -10,7 +10,7 @@ from pcatde_dist.sampler.hyper.population import Population
 from pcatde_dist.sampler.resolved.claim import Claims
 from pcatde_dist.sampler.update import Turn
 from verification.gaussian_fields import strong_fields, with_fields
-from verification.lists import draw_faint, draw_list
+from verification.lists import ERRORS, draw_faint, draw_list
 from verification.populations import (
     draw_fluxes,
     draw_places,
@@ -23,7 +23,6 @@ from verification.probes import Probe
 from verification.problems import COLOR_COVARIANCE, blank_problem
 
 LIMIT = 4.2  # standard errors
-ERRORS = (0.05, 0.6)  # pixels: under and over those with which the map would place a source
 POPULATION = {
     "color_drift": np.array([-0.4, -0.7]),
     "rare_share": np.array(0.95),
