@@ -51,7 +51,9 @@ def read_known(
         raise table.fault(f"{inside.sum():,} of its sources are on the map; it needs 1 to {MAX_KNOWN:,}")
     exact = EXACT * first.band.beam.fwhm
     position_sd = np.maximum(_position_errors(settings, table, positions, first.grid), exact)
-    columns = (_names(table), x, y, position_sd, *_flux_priors(settings, table, first.band.flux_unit))
+    key = _identifier(table)
+    names = table.text(key) if key else np.arange(1, len(table) + 1).astype(str)
+    columns = (names, x, y, position_sd, *_flux_priors(settings, table, first.band.flux_unit))
     names, x, y, position_sd, mean, width = (column[inside] for column in columns)
     _require_nothing_overlooked(table)
     _require_distinct_places(table, names, x, y, exact)
@@ -66,7 +68,7 @@ def read_known(
     known = KnownSources(
         tuple(names.tolist()), x, y, position_sd, mean, width, settings.complete, follows_listing=not is_ideal
     )
-    return known, table.as_ecsv(inside)
+    return known, table.as_ecsv(inside, key)
 
 
 def _find(table: UserTable, pattern: str) -> str | None:
@@ -76,18 +78,18 @@ def _find(table: UserTable, pattern: str) -> str | None:
     return keys[0] if keys else None
 
 
-def _names(table: UserTable) -> np.ndarray:
-    """A column called id or name must serve. Any other is taken only if it can."""
+def _identifier(table: UserTable) -> str | None:
+    """The key of the sources' names. A column called id or name must serve. Any other is taken only if it can."""
     if plain := [key for key in ("id", "name") if key in table.keys]:
-        if fault := _fault_in_names(names := table.text(plain[0])):
+        if fault := _fault_in_names(table.text(plain[0])):
             raise table.fault(fault)
-        return names
+        return plain[0]
     likely = [key for pattern in _IDENTIFIERS for key in table.keys if re.fullmatch(pattern, key)]
     for key in dict.fromkeys([*table.with_meaning("meta.id;meta.main"), *likely]):
         if not (fault := _fault_in_names(table.text(key, is_use=False))):
-            return table.text(key)
+            return key
         table.notes.append(f"{table.label}: {table.name(key)} cannot name the sources, since {fault}")
-    return np.arange(1, len(table) + 1).astype(str)
+    return None
 
 
 def _fault_in_names(names: np.ndarray) -> str | None:

@@ -20,6 +20,8 @@ from pcatde_dist.maps.table_files import read_table_file
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _UNIT_AT_END = re.compile(r"[\s_](deg|degrees|rad|arcmin|arcsec|mas|pix|[mun]?Jy|adu)$", re.IGNORECASE)
 _BLANKS = ("", "nan", "null", "none", "na", "n/a", "-", "--")
+_WHOLE = re.compile(r"[-+]?(?:0|[1-9][0-9]*)")  # one like 007 is a label
+_DECIMAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -124,17 +126,20 @@ class UserTable:
     def is_text(self, key: str) -> bool:
         return self._column(key).dtype.kind not in "fiu"
 
-    def as_ecsv(self, rows: Bools) -> str:
-        """Those rows of every column that has one value a row, as it was read."""
-        kept = Table()
+    def as_ecsv(self, rows: Bools, labels: str | None) -> str:
+        """Those rows of every column that has one value a row. That with the key `labels` stays as it is."""
+        kept, separator = Table(), self._table.meta.get("separator")
+        mark = "," if self._decimal_marks == {","} or (separator == ";" and not self._decimal_marks) else "."
         for name, given in self._table.columns.items():
             if isinstance(given, Column) and given.size == len(self):
                 given = given.reshape(len(self))
                 values = np.asarray(given) if given.dtype.kind in "biuf" else _as_text(given)
-                unit, description = given.unit if is_unit(str(given.unit or "")) else None, given.description
-                kept[name] = MaskedColumn(
-                    values, mask=np.ma.getmaskarray(given), unit=unit, description=description
-                )
+                values = np.ma.array(values, mask=np.ma.getmaskarray(given))
+                if separator and self._keys[name] != labels:
+                    values = _typed(values, mark)
+                stated = str(given.unit or given.meta.get("unit") or "")
+                unit = (given.unit or parse_unit(stated)) if is_unit(stated) else None
+                kept[name] = MaskedColumn(values, unit=unit, description=given.description)
         kept[rows].write(text := io.StringIO(), format="ascii.ecsv")
         return text.getvalue()
 
@@ -164,6 +169,20 @@ def _as_text(column: Any) -> np.ndarray:
     values = np.asarray(column)
     values = np.char.decode(values, "utf-8", "replace") if values.dtype.kind == "S" else values.astype(str)
     return np.where(np.ma.getmaskarray(column), "", np.char.strip(values))
+
+
+def _typed(cells: np.ndarray, mark: str) -> np.ndarray:
+    """A text table's column as numbers, if it holds nothing else. `mark` is the table's decimal mark."""
+    spelt = str.maketrans({mark: ".", ",."[mark == ","]: "?", "\N{MINUS SIGN}": "-"})
+    is_blank = np.array([cell.lower() in _BLANKS for cell in cells.tolist()])
+    numerals = np.where(is_blank, "0", [cell.translate(spelt) for cell in cells.tolist()]).tolist()
+    if is_blank.all() or not all(map(_DECIMAL.fullmatch, numerals)):
+        return cells
+    if any(re.search("[.eE]", each) for each in numerals):
+        return np.ma.array(numerals, float, mask=is_blank)
+    if all(_WHOLE.fullmatch(each) and abs(float(each)) < 2.0**63 for each in numerals):
+        return np.ma.array([int(each) for each in numerals], mask=is_blank)
+    return cells
 
 
 def _with_plain_columns(table: Table) -> Table:

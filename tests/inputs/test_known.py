@@ -219,6 +219,33 @@ def test_columns_that_are_not_used_are_named():
     assert "field_id cannot name" in notes
 
 
+@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ",")])
+def test_a_text_lists_numbers_are_carried_as_numbers_and_its_labels_as_text(tmp_path, separator, mark):
+    lines = [
+        "name|x|y|z|S24|gaia|tile|ambiguous|note",
+        "|pix|pix||uJy||||",
+        "10|5.5|7.25|0.125|1250|6917528443525529728|007|1'250|none",
+        "20|20|11|NaN|-3|12|012|5|3 or 4",
+    ]
+    other = '"1,250"' if mark == "." else "1.250"
+    text = "\n".join(lines).replace(".", mark).replace("|", separator).replace("1'250", other)
+    (tmp_path / "list.csv").write_text(text)
+    labels = prepare(BAND, known={"table": tmp_path / "list.csv"}).problem.labels
+    carried = Table.read(labels.known_table.tobytes().decode(), format="ascii.ecsv")
+    assert {name: carried[name].tolist() for name in carried.colnames} == {
+        "name": ["10", "20"],
+        "x": [5.5, 20],
+        "y": [7.25, 11],
+        "z": [0.125, None],
+        "S24": [1250, -3],
+        "gaia": [6917528443525529728, 12],
+        "tile": ["007", "012"],
+        "ambiguous": [other.strip('"'), "5"],
+        "note": ["none", "3 or 4"],
+    }
+    assert carried["S24"].unit == u.uJy
+
+
 def test_a_distortion_brings_no_distant_source_onto_the_map():
     wcs = make_wcs(axes=("RA---TAN-SIP", "DEC--TAN-SIP"))
     terms = np.array([[0, 0, 0], [0, 0, 0], [2e-3, 0, 0]])
