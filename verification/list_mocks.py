@@ -13,9 +13,11 @@ from pathlib import Path
 
 import numpy as np
 from astropy.table import Table, vstack
+from scipy.spatial import KDTree
 
 import pcatde_dist
 from pcatde_dist.config.load import load_settings
+from pcatde_dist.inputs.known import EXACT
 from pcatde_dist.mocks.simulate import make_mock
 from verification.skies import SIDE, is_inside
 
@@ -36,6 +38,9 @@ def listed_rows(kind, seed, folder, overrides):
     real = np.column_stack([rng.normal([x, y], error / PIXEL).T, flux])[is_listed]
     blank = np.pad(rng.uniform(-0.5, SIDE - 0.5, (empty or 2 * len(real), 2)), ((0, 0), (0, len(BANDS))))
     table = Table(np.vstack([real, blank]), names=("x", "y", *(f"true_{band}" for band in BANDS)))
+    # Two rows on one place are refused, and chance gives such a pair in one long list of twenty.
+    twins = KDTree(np.transpose([table["x"], table["y"]])).query_pairs(EXACT * mock.bands[0].reference_fwhm)
+    table.remove_rows([later for _, later in twins])
     known = load_settings(
         {"mock": {}, "known": {"table": table, "position_error": f"{error or 0.01} arcsec"}}
     ).known
@@ -58,7 +63,7 @@ def passes(kind, rows):
                 shares.append([np.mean(covers(some, band)) for band in BANDS])
                 print(
                     f"{by} from {low} to {high} mJy: {len(some)} rows, 68% intervals cover",
-                    np.round(shares[-1], 2),
+                    np.round(shares[-1], 3),
                 )
     if kind == "short":
         return detected < MOST_DETECTED and unsure < MOST_UNSURE
