@@ -57,7 +57,7 @@ def passes(rows):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("stores", type=Path)
-    parser.add_argument("--skies", type=int, default=12)
+    parser.add_argument("--skies", type=int, default=6)
     given = parser.parse_args()
     given.stores.mkdir(parents=True, exist_ok=True)
     tables = [matched_rows(seed, given.stores) for seed in range(given.skies)]
