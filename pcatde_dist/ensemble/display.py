@@ -111,7 +111,7 @@ class Display:
             and not (run.pilot.rounds or run.pilot.settled)
             and time.monotonic() - self._started > LOG_EVERY
         ):
-            parts.append("no chain has answered yet (a first run compiles for up to a minute)")
+            parts.append("no chain has answered yet (a first run compiles for a minute or two)")
         if monitor.verdict:
             parts.append(f"worst R-hat {monitor.verdict.rhat:.3f}, lowest ESS {monitor.verdict.ess:.0f}")
         if math.isfinite(left := self._seconds_left(run)):

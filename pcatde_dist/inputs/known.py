@@ -79,7 +79,7 @@ def _find(table: UserTable, pattern: str) -> str | None:
 
 
 def _identifier(table: UserTable) -> str | None:
-    """The key of the sources' names. A column called id or name must serve. Any other is taken only if it can."""
+    """Its key. A column called id or name must serve. Any other is taken only if it can."""
     if plain := [key for key in ("id", "name") if key in table.keys]:
         if fault := _fault_in_names(table.text(plain[0])):
             raise table.fault(fault)

@@ -21,7 +21,7 @@ _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _UNIT_AT_END = re.compile(r"[\s_](deg|degrees|rad|arcmin|arcsec|mas|pix|[mun]?Jy|adu)$", re.IGNORECASE)
 _BLANKS = ("", "nan", "null", "none", "na", "n/a", "-", "--")
 _WHOLE = re.compile(r"[-+]?(?:0|[1-9][0-9]*)")  # one like 007 is a label
-_DECIMAL = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_DECIMAL = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
