@@ -10,12 +10,14 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
+from pcatde_dist.config.limits import MAX_SIGNAL_TO_NOISE
 from pcatde_dist.diagnostics.mixing import mixing
 from pcatde_dist.model import hyperpriors as hyper
 from pcatde_dist.model.ellipses import axes_of
@@ -231,6 +233,11 @@ def draw_sky(problem, rng, settled=None):
     } | ({"optics_term": terms} if optics.size else {})
 
 
+def is_accepted(problem):
+    """The prior's tail reaches past the brightest map that a run takes. To refuse data biases no rank."""
+    return all(np.nanmax(np.abs(band.image) / band.error) < MAX_SIGNAL_TO_NOISE for band in problem.bands)
+
+
 def independent_draws(problem, names, seed, doublings, settled):
     """KEPT draws of each quantity. The chain is doubled while it mixes slowly, and its start dropped."""
     sampler = Sampler(problem)
@@ -260,7 +267,8 @@ def ranks(seed, assume=lambda problem: problem, doublings=3, fields=False, sourc
         problem = with_fields(blank(), cloud_colors=None, correlated=(), rescaled=())
         problem = with_resolved(with_rare_colors(problem))
         settled = first_settled(problem)
-    problem, truth = draw_sky(with_list(problem) if listed else problem, rng, settled)
+    skies = (draw_sky(with_list(problem) if listed else problem, rng, settled) for _ in count())
+    problem, truth = next(sky for sky in skies if is_accepted(sky[0]))
     with threadpool_limits(1):
         draws = independent_draws(assume(problem), truth, seed, doublings, settled)
     labelled = {
