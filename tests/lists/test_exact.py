@@ -37,7 +37,7 @@ def draw_sky(problem, state, rng):
     parts = [points(*draw_places(problem.domain, len(level), rng), flux)]
     parts += [draw_faint(problem, state, COLOR_COVARIANCE, mean * (prior.slope - 1), rng)]
     parts += [draw_resolved(problem, state, COLOR_COVARIANCE, rng)] if problem.resolved else []
-    problem, sources = draw_list(problem, state, Shaped.joined(*parts), ERRORS, rng)
+    problem, sources = draw_list(problem, state, Shaped.joined(*parts), rng)
     return problem, state | sources.as_state()
 
 
