@@ -75,8 +75,9 @@ def _is_ours(pid: int) -> bool:
 
 
 def main() -> None:
-    for number in (signal.SIGTERM, signal.SIGUSR1):  # a batch system signals every process; we go last
-        signal.signal(number, lambda *_: None)
+    # A batch system signals every process. Ray's inherit this mask and so outlast the run, which else
+    # would hang in its next call to them, and be ended by Ray without its last commit.
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGUSR1})
     folder = tempfile.mkdtemp(prefix="pc", dir=temporary_root())
 
     def finish() -> None:

@@ -6,10 +6,12 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 
 import pytest
 
 import pcatde_dist
+from pcatde_dist.ensemble.loop import SURVEY_EVERY
 from pcatde_dist.store.reader import open_store
 from verification.faults.command import Command, committed, settings
 from verification.faults.compare import draws_of, mismatches
@@ -49,8 +51,12 @@ def test_signals_and_dead_actors_lose_nothing(undisturbed, tmp_path):
                 assert command.wait_until(lambda before=before: committed(store) > before), command.output
                 os.killpg(command.process.pid, number)  # as a terminal does
             elif number == signal.SIGTERM:
-                for process in reversed(family):  # as Slurm does, the actors first
-                    process.send_signal(number)
+                for process in family:  # as Slurm does, and Ray's processes have time to act on it
+                    if process.pid != command.process.pid:
+                        process.send_signal(number)
+                later = time.monotonic() + 1.5 * SURVEY_EVERY
+                command.wait_until(lambda later=later: time.monotonic() > later)
+                command.process.send_signal(number)
             else:
                 command.process.send_signal(number)
             assert command.finish() == 128 + number, command.output
