@@ -18,10 +18,12 @@ from pcatde_dist.model.fields.views import views_of
 from pcatde_dist.model.problem import Problem
 
 # The white noise is never taken for less than these shares of a beam-sized field's peak power. No beam is
-# known well enough to trust a mode only because the fields have no power there. Under a cloud, what is left
-# in those modes is the map's artefacts, which would become sources.
-LEAST_WHITE = {"noise": 1e-3, "faint": 1e-3, "cloud": 0.02}
+# known well enough to trust a mode only because the fields have no power there.
+LEAST_WHITE = 1e-3
 LEAST_WHITE_AT_EDGE = 0.1  # where a field and the wing of a source beyond the data look nearly alike
+# Under a cloud, those modes hold the map's artefacts, which would become sources. But noise that the map
+# lacks also turns away real faint sources, so it is not added where the map's own comes near the artefacts.
+ARTEFACTS, HIDDEN_BY_NOISE = 0.02, 3.0  # a share of the cloud's peak power, less so many times the noise's
 FINE_SHARE = 0.1  # of the noise on a source. A cloud's white part that is weaker needs no layer of its own
 
 
@@ -75,14 +77,16 @@ class Fields:
         """With the white noise for its errors."""
         bands, cloud = [], self.settled.cloud
         for b, view in enumerate(self.views):
-            least = np.zeros(view.band.image.shape)
+            measured = self.measured_variance(b)
+            least, artefacts = 0 * measured, -HIDDEN_BY_NOISE * measured
             for layer in (layer for layer in self.layers if layer.is_fine):
                 peak = layer.factors[b] * (view.beam_area if layer.through_beams else 1)
-                share = np.where(view.at_edge, LEAST_WHITE_AT_EDGE, LEAST_WHITE[layer.kind])
+                power = view.pixels_a_site * (peak * view.at_nearest_sites(layer.sd)) ** 2
                 if layer.kind == "cloud":  # its white part fades as it is made finer, and this must not
-                    share *= shapes.cloud_at_beam_scale(self.views, cloud) / cloud[-1]
-                least += share * view.pixels_a_site * (peak * view.at_nearest_sites(layer.sd)) ** 2
-            bands.append(replace(view.band, error=np.sqrt(np.maximum(self.measured_variance(b), least))))
+                    power *= shapes.cloud_at_beam_scale(self.views, cloud) / cloud[-1]
+                    artefacts += ARTEFACTS * power
+                least += np.where(view.at_edge, LEAST_WHITE_AT_EDGE, LEAST_WHITE) * power
+            bands.append(replace(view.band, error=np.sqrt(np.max([measured, least, artefacts], 0))))
         return replace(self.stated, bands=tuple(bands))
 
     def _faint_layers(self) -> list[Layer]:
