@@ -17,12 +17,15 @@ from pcatde_dist.config.fields import (
     Offset,
     Rotation,
     Section,
+    SolidAngle,
     as_list,
     quantity,
     suggestion,
 )
+from pcatde_dist.config.lens import LensSettings
 from pcatde_dist.config.planes import File
 from pcatde_dist.config.position import Position
+from pcatde_dist.config.sz import PlannedMeasurement, Temperature
 from pcatde_dist.config.templates import EVERY_BAND
 from pcatde_dist.config.units import FLUXES, LEVELS, is_one_of, parse_unit
 
@@ -32,13 +35,14 @@ MAX_REALIZATIONS = 10_000
 class ClusterPreset(NamedTuple):
     r500: float  # arcmin
     amplitudes: dict[str, float]  # MJy/sr
+    redshift: float
 
 
 # From Table 1 of Feder et al. 2023. Through the 500 um beam, these radii give its FWHM: 3.6, 2.5, 2.1 arcmin.
 CLUSTER_PRESETS = {
-    "Abell 1835": ClusterPreset(8.352, {"PMW": 0.012, "PLW": 0.068}),
-    "RX J1347.5-1145": ClusterPreset(5.227, {"PMW": 0.033, "PLW": 0.130}),
-    "MACS J0025": ClusterPreset(4.093, {"PMW": 0.010, "PLW": 0.055}),
+    "Abell 1835": ClusterPreset(8.352, {"PMW": 0.012, "PLW": 0.068}, 0.25),
+    "RX J1347.5-1145": ClusterPreset(5.227, {"PMW": 0.033, "PLW": 0.130}, 0.45),
+    "MACS J0025": ClusterPreset(4.093, {"PMW": 0.010, "PLW": 0.055}, 0.59),
 }
 _SHORT_NAMES = {"A1835": "Abell 1835", "RX J1347": "RX J1347.5-1145"}
 
@@ -62,7 +66,10 @@ class GalaxySettings(Section):
     max_flux: _Density = Field(default_factory=lambda: 1000 * u.mJy)
     colors: dict[str, GalaxyColor] = Field(default_factory=dict)
     catalog: File | None = None
-    flux_unit: str | None = None  # of the catalogue's columns that state none
+    population: File | None = None  # galaxies to draw from, in place of the counts
+    population_area: SolidAngle | None = None  # that they fill
+    flux_unit: str | None = None  # of those tables' columns that state none
+    clustering: Angle | None = None  # the separation at which their correlation is 1
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -70,6 +77,10 @@ class GalaxySettings(Section):
             raise ValueError("min_flux must be under max_flux, and both between 1 uJy and 1000 Jy")
         if self.flux_unit is not None and not is_one_of(parse_unit(self.flux_unit), FLUXES):
             raise ValueError(f"flux_unit {self.flux_unit!r} is not like mJy, Jy or adu")
+        if self.population and (self.counts or self.colors):
+            raise ValueError("population takes the place of counts and colors; remove one of them")
+        if self.clustering is not None and self.clustering > 1 * u.arcmin:
+            raise ValueError("clustering must be at most 1 arcmin")
         return self
 
 
@@ -128,6 +139,14 @@ class ClusterSettings(Section):
     angle: Rotation | None = None
     peak: Literal["after_beam", "before_beam"] | None = None  # where the shape is 1
     fit: bool = True  # whether the fit is given the true shape as a template
+    redshift: Number | None = Field(None, ge=0.01, le=1.9)  # the preset's
+
+    temperature: Temperature | None = None  # with which the amplitudes follow the SZ spectrum
+    y: Number | None = Field(None, gt=0, le=1)  # at the centre
+    measurements: Annotated[tuple[PlannedMeasurement, ...], BeforeValidator(as_list)] = ()
+
+    members: Number = Field(0, ge=0, le=1e4)  # the mean number of its own dusty galaxies
+    member_flux: _Density = Field(default_factory=lambda: 3 * u.mJy)  # their median, at 250 um
 
     @field_validator("preset")
     @classmethod
@@ -141,9 +160,17 @@ class ClusterSettings(Section):
 
     @model_validator(mode="after")
     def _check_complete(self) -> Self:
-        if self.preset is None and (self.size is None or not self.amplitudes):
-            raise ValueError("give a preset, or size and amplitudes")
+        if self.preset is None and (self.size is None or not (self.amplitudes or self.y)):
+            raise ValueError("give a preset, or size with either amplitudes or y and temperature")
+        if self.temperature is None and (self.y or self.measurements):
+            raise ValueError("y and measurements need a temperature")
+        if self.temperature is not None and (self.amplitudes or self.peak == "after_beam"):
+            raise ValueError("temperature sets the amplitudes, before the beam; remove amplitudes and peak")
         return self
+
+    @property
+    def own_redshift(self) -> float | None:
+        return self.redshift or (CLUSTER_PRESETS[self.preset].redshift if self.preset else None)
 
 
 class MockSettings(Section):
@@ -169,6 +196,7 @@ class MockSettings(Section):
     targets: Annotated[tuple[TargetSettings, ...], BeforeValidator(as_list)] = ()
     cirrus: CirrusSettings = Field(default_factory=CirrusSettings)
     cluster: ClusterSettings | None = None
+    lens: LensSettings | None = None  # by default at the cluster's center and redshift
 
     @field_validator("noise", mode="before")
     @classmethod

@@ -4,10 +4,12 @@ from pydantic import Field
 
 from pcatde_dist.config.bands import BandSettings, RegionSettings
 from pcatde_dist.config.fields import Section
+from pcatde_dist.config.lens import LensSettings
 from pcatde_dist.config.limits import MAX_BANDS, MAX_TEMPLATES
 from pcatde_dist.config.mock import MockSettings
 from pcatde_dist.config.priors import FourierSettings, KnownSettings, SourceSettings
 from pcatde_dist.config.run import RunSettings
+from pcatde_dist.config.sz import SzSettings
 from pcatde_dist.config.templates import TemplateSettings
 
 
@@ -23,5 +25,7 @@ class Settings(Section):
     model: ModelSettings = Field(default_factory=ModelSettings)
     known: KnownSettings | None = None
     templates: tuple[TemplateSettings, ...] = Field((), max_length=MAX_TEMPLATES)
+    lens: LensSettings | None = None
+    sz: SzSettings = Field(default_factory=SzSettings)
     run: RunSettings = Field(default_factory=RunSettings)
     mock: MockSettings | None = None

@@ -16,8 +16,9 @@ from pcatde_dist.inputs.fields import field_prior
 from pcatde_dist.inputs.footprint import expected_sources, mask_outside
 from pcatde_dist.inputs.instrument import measured_bands, without_negative_sources
 from pcatde_dist.inputs.known import read_known
+from pcatde_dist.inputs.lens import build_lens
 from pcatde_dist.inputs.priors import fourier_prior, left_out, resolved_prior, source_prior
-from pcatde_dist.inputs.templates import build_templates
+from pcatde_dist.inputs.templates import build_shapes, build_templates
 from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.model.band import Band
 from pcatde_dist.model.flaws import describe_flaws
@@ -58,7 +59,6 @@ def build_problem(settings: Settings) -> Prepared:
     if settings.known:
         known, text = read_known(settings.known, first, domain, settings.model.ideal, notes)
         table = np.frombuffer(text.encode(), np.uint8)
-    wavelengths = np.array([each.channel.wavelength if each.channel else np.nan for each in loaded], float)
     problem = Problem(
         bands,
         domain,
@@ -68,8 +68,11 @@ def build_problem(settings: Settings) -> Prepared:
         known=known,
         inferred=left_out(sources, fourier, loaded, settings.model.ideal),
         fields=fields,
-        labels=Labels(wavelengths, table),
+        labels=Labels(np.array([each.wavelength for each in loaded]), table),
+        shapes=build_shapes(settings, first.grid),
     )
+    with astropy_data.set_temp("allow_internet", False):
+        problem = replace(problem, lens=build_lens(settings, loaded, problem, notes))
     if fields and sources.resolved is not False:
         problem = replace(problem, resolved=resolved_prior(problem))
     notes += _describe_inferred(problem)

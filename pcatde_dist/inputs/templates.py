@@ -6,18 +6,23 @@ from astropy import units as u
 from pcatde_dist.arrays import Floats
 from pcatde_dist.config.fields import require_names
 from pcatde_dist.config.limits import require_plausible
+from pcatde_dist.config.settings import Settings
 from pcatde_dist.config.templates import EVERY_BAND, AmplitudePrior, TemplateSettings
 from pcatde_dist.errors import InputError
 from pcatde_dist.maps.grid import Grid
 from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.maps.map_files import MapFiles
-from pcatde_dist.maps.templates import map_image, profile_image
-from pcatde_dist.model.problem import Template
+from pcatde_dist.maps.templates import map_image, profile_axes, profile_image, round_profile
+from pcatde_dist.model import ellipses
+from pcatde_dist.model.beam import FWHM_PER_SIGMA
+from pcatde_dist.model.problem import Template, TemplateShape
 
 # Of a template's norm: what must remain once the backgrounds and earlier templates are fitted to it.
 _DISTINCT = 1e-4
 _PLAUSIBLE_PEAKS = (1e-15, 1e15)
 _VANISHING = 1e-6  # of a profile's peak
+_SMALLEST_INFERRED = 2  # pixels, since the lattice must resolve it
+_RADII = np.append(0, np.geomspace(1e-3, 1e3, 600))  # over the size
 
 
 def build_templates(
@@ -36,12 +41,40 @@ def build_templates(
                 for name in by_name
                 if name in names
             }
-            templates += _amplitudes(section, key, seen, by_name)
+            shape = sum(each.infers_shape for each in sections[:index]) if section.infers_shape else None
+            templates += _amplitudes(section, key, seen, by_name, shape)
     labels = [template.label for template in templates]
     if repeated := [label for label in labels if labels.count(label) > 1]:
         raise InputError(f"templates: two amplitudes are called {repeated[0]!r}; change a name")
     _check_distinct(templates, loaded)
     return tuple(templates)
+
+
+def build_shapes(settings: Settings, reference: Grid) -> tuple[TemplateShape, ...]:
+    """Of the profiles whose shape is inferred."""
+    shapes = []
+    for index, section in enumerate(settings.templates):
+        key = f"templates.{index}"
+        if not (section.infers_shape and section.center):
+            continue
+        if settings.model.ideal:
+            raise InputError(f"{key}: the ideal model infers no shape; remove its errors, or model.ideal")
+        center = reference.locate(section.center, f"{key}.center")
+        axes = np.linalg.solve(reference.tangent(center, icrs=True), profile_axes(section, key, reference))
+        shape = ellipses.shape_of((axes @ axes.T)[[0, 0, 1], [0, 1, 1]] / FWHM_PER_SIGMA**2)
+        size, of_center, of_size = (
+            0 if (length := getattr(section, name)) is None else reference.pixels(length, f"{key}.{name}")
+            for name in ("size", "center_error", "size_error")
+        )
+        if size < _SMALLEST_INFERRED:
+            raise InputError(f"{key}.size: to infer a shape, it must be {_SMALLEST_INFERRED} pixels or more")
+        if of_size > size or of_center > max(reference.shape):
+            raise InputError(f"{key}: size_error must be under the size, and center_error under the map's")
+        sd = np.array([of_center, of_center, of_size / size, *[section.ellipticity_error or 0] * 2], float)
+        shapes.append(
+            TemplateShape(section.name, _RADII, round_profile(section)(_RADII), np.append(center, shape), sd)
+        )
+    return tuple(shapes)
 
 
 def _image(
@@ -87,7 +120,11 @@ def _image(
 
 
 def _amplitudes(
-    section: TemplateSettings, key: str, seen: dict[str, tuple[Floats, bool]], bands: dict[str, LoadedBand]
+    section: TemplateSettings,
+    key: str,
+    seen: dict[str, tuple[Floats, bool]],
+    bands: dict[str, LoadedBand],
+    shape: int | None,
 ) -> list[Template]:
     if section.colors is None:
         groups = {f"{section.name}_{name}": {name: 1.0} for name in seen}
@@ -106,7 +143,9 @@ def _amplitudes(
             level = np.abs(seen[name][0]).max() / np.nanmedian(bands[name].band.error)
             require_plausible(sd * level, f"{key}.prior.sd")
             require_plausible(max(sd, abs(mean)) * level, f"{key}.prior.mean")
-        templates.append(Template(label, images, "" if is_number else bands[name].band.level_unit, mean, sd))
+        unit = "" if is_number else bands[name].band.level_unit
+        by_band = () if shape is None else tuple(factors.get(band, 0.0) for band in bands)
+        templates.append(Template(label, images, unit, mean, sd, shape, by_band))
     return templates
 
 

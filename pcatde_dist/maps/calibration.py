@@ -46,10 +46,15 @@ class Calibration(NamedTuple):
                 f'{key}: {unit} needs a frequency; set {self.key}.frequency, as in "230 GHz". Plain K is a '
                 f'Rayleigh-Jeans temperature, so for a CMB map also set {self.key}.unit, as in "uK_CMB"'
             )
-        if unit.is_equivalent(K_CMB):
-            law = u.thermodynamic_temperature(self.frequency, CMB_TEMPERATURE)
-            return (unit.to(K_CMB) * u.K).to(u.MJy / u.sr, law)
-        return (1 * unit).to(u.MJy / u.sr, u.brightness_temperature(self.frequency))
+        return in_mjy_sr(1 * unit, self.frequency) * u.MJy / u.sr
+
+
+def in_mjy_sr(level: u.Quantity, frequency: u.Quantity) -> float:
+    """From a surface brightness, a CMB temperature or a Rayleigh-Jeans one."""
+    if level.unit.is_equivalent(K_CMB):
+        law = u.thermodynamic_temperature(frequency, CMB_TEMPERATURE)
+        return float((level.to_value(K_CMB) * u.K).to_value(u.MJy / u.sr, law))
+    return float(level.to_value(u.MJy / u.sr, u.brightness_temperature(frequency)))
 
 
 def image_unit(layer: Layer, given: u.UnitBase | None, key: str) -> u.UnitBase:

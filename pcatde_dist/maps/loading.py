@@ -37,6 +37,14 @@ class LoadedBand(NamedTuple):
     def colors(self) -> Colors | None:
         return self.channel.colors if self.channel else None
 
+    @property
+    def wavelength(self) -> float:
+        """In micrometres; NaN where it is not known."""
+        if self.channel:
+            return float(self.channel.wavelength)
+        frequency = self.calibration.frequency
+        return np.nan if frequency is None else float(frequency.to_value(u.um, u.spectral()))
+
 
 class LoadedBands(NamedTuple):
     bands: list[LoadedBand]

@@ -61,6 +61,10 @@ class UserTable:
         return len(self._table)
 
     @property
+    def meta(self) -> dict[str, Any]:
+        return dict(self._table.meta)
+
+    @property
     def keys(self) -> list[str]:
         return list(self._keys.values())
 

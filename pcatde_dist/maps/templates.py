@@ -26,30 +26,35 @@ _NEGLIGIBLE = 1e-5  # of the beam's peak
 _MOST_SAMPLES = 2_000_000  # a profile has a cusp, so it is sampled finer than the pixels while that is cheap
 
 
+def round_profile(settings: TemplateSettings) -> Callable[[Floats], Floats]:
+    if settings.profile == "beta":
+        return partial(profiles.beta_model, beta=settings.beta or 1.0)
+    return profiles.gnfw if settings.profile == "gnfw" else profiles.gaussian
+
+
+def profile_axes(settings: TemplateSettings, key: str, reference: Grid) -> Floats:
+    """As `ellipse_axes` gives them, in arcsec."""
+    size = reference.pixels(settings.size, f"{key}.size") * (reference.pixel_size or 1)
+    angle = 0.0 if settings.angle is None else settings.angle.to_value(u.rad)
+    return ellipse_axes(size, size * (settings.axis_ratio or 1), angle)
+
+
 def profile_image(settings: TemplateSettings, key: str, grid: Grid, reference: Grid, band: Band) -> Floats:
     """Peak 1 before the beam. A centre or a size in pixels is in those of `reference`."""
-    assert settings.center is not None and settings.size is not None and settings.profile is not None
-    shapes: dict[str, Callable[[Floats], Floats]] = {
-        "gaussian": profiles.gaussian,
-        "gnfw": profiles.gnfw,
-        "beta": partial(profiles.beta_model, beta=settings.beta or 1.0),
-    }
+    assert settings.center is not None
     beam, transfer = band.beam, _transfer(settings, key, band)
     border = _border(settings, grid, beam, transfer)
     wide = grid.padded(border)
     x, y = map(float, reference.to(wide, *reference.locate(settings.center, f"{key}.center")))
     if not np.isfinite(x + y):
         raise InputError(f"{key}.center: {settings.center} is far outside the map")
-    size = reference.pixels(settings.size, f"{key}.size") * (reference.pixel_size or 1)
-    angle = 0.0 if settings.angle is None else settings.angle.to_value(u.rad)
-    axes = ellipse_axes(size, size * (settings.axis_ratio or 1), angle)
-    to_round = np.linalg.solve(axes, wide.tangent((x, y), icrs=True))
+    to_round = np.linalg.solve(profile_axes(settings, key, reference), wide.tangent((x, y), icrs=True))
 
     affordable = (n for n in (5, 3) if settings.convolve and n**2 * np.prod(wide.shape) <= _MOST_SAMPLES)
     fine = next(affordable, 1)
     rows, columns = ((np.arange(side * fine) - fine // 2) / fine for side in wide.shape)
     radius = np.hypot(*(row[0] * (columns - x) + row[1] * (rows[:, None] - y) for row in to_round))
-    return _observe(shapes[settings.profile](radius), border, settings, grid, beam, transfer, fine)
+    return _observe(round_profile(settings)(radius), border, settings, grid, beam, transfer, fine)
 
 
 def map_image(settings: TemplateSettings, key: str, layer: Layer, loaded: LoadedBand) -> tuple[Floats, int]:

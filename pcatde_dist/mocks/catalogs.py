@@ -1,4 +1,4 @@
-"""Source lists as tables: a user's own going in, and the truth coming out."""
+"""Source lists: a user's tables going in, their maps, and the truth coming out."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,19 +7,25 @@ import numpy as np
 from astropy import units as u
 from astropy.table import Column, Table
 
-from pcatde_dist.arrays import Floats
+from pcatde_dist.arrays import Bools, Floats
 from pcatde_dist.config.added import MAX_RESOLVED
 from pcatde_dist.config.limits import MAX_SOURCES
+from pcatde_dist.config.mock import GalaxySettings
 from pcatde_dist.errors import InputError
 from pcatde_dist.maps.grid import Grid
 from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.maps.on_sky import axes_on_sky, size_unit, spread_in_pixels
 from pcatde_dist.maps.positions import has_positions, read_positions
 from pcatde_dist.maps.tables import UserTable, split_name
-from pcatde_dist.mocks.galaxies import within_reach
+from pcatde_dist.mocks.truth import Galaxies
 from pcatde_dist.model.band import Band
 from pcatde_dist.model.catalog import SPREAD_NAMES, Catalog
+from pcatde_dist.model.ellipses import axes_of
 from pcatde_dist.model.problem import Domain
+from pcatde_dist.model.render import NEGLIGIBLE, render_band
+
+_FWHMS_SEEN = 2.5  # of a resolved source, from its centre
+_REDSHIFTS = ("z", "redshift")
 
 
 def read_catalog(path: Path, survey: list[LoadedBand], flux_unit: str | None = None) -> Catalog:
@@ -38,9 +44,46 @@ def read_catalog(path: Path, survey: list[LoadedBand], flux_unit: str | None = N
     return catalog.take(near)
 
 
-def catalog_table(bands: Sequence[Band], catalog: Catalog) -> Table:
+def read_population(settings: GalaxySettings, bands: Sequence[Band]) -> tuple[Floats, Floats, float]:
+    """Its fluxes and redshifts, and the square degrees that it fills."""
+    assert settings.population
+    table = UserTable(settings.population, lambda keys: bool(set(_REDSHIFTS) & set(keys)))
+    if len(keys := [key for key in _REDSHIFTS if key in table.keys]) != 1 or not len(table):
+        raise table.lacks('rows, and one column "z" or "redshift"')
+    redshift = table.numbers(keys[0], u.one)
+    if (is_wrong := (redshift < 0) | (redshift > 30)).any():
+        raise table.fault(f"the redshift in row {is_wrong.argmax() + 1} is not between 0 and 30")
+    given = settings.population_area
+    area = table.meta.get("AREA") if given is None else given.to_value(u.deg**2)
+    if not (isinstance(area, int | float) and area > 0):
+        raise table.fault(
+            'it states no AREA in square degrees; set mock.galaxies.population_area, as in "1 deg2"'
+        )
+    return np.stack([_fluxes(table, band, settings.flux_unit) for band in bands], 1), redshift, area
+
+
+def render_catalog(bands: Sequence[Band], catalog: Catalog) -> list[Floats]:
+    """One map a band."""
+    images = []
+    for band, flux in zip(bands, catalog.flux.T, strict=True):
+        near = within_reach(band, catalog)
+        images.append(render_band(band, catalog.take(near), flux[near]))
+    return images
+
+
+def within_reach(band: Band, catalog: Catalog) -> Bools:
+    """Which of the sources shine into the band's frame."""
+    (x, y), (rows, columns) = band.from_reference(catalog.x, catalog.y), band.image.shape
+    reach = (
+        band.point_response.reach(NEGLIGIBLE)
+        + _FWHMS_SEEN * axes_of(catalog.spreads)[0] / band.reference_pixel
+    )
+    return np.asarray((x > -reach) & (x < columns + reach) & (y > -reach) & (y < rows + reach))
+
+
+def catalog_table(bands: Sequence[Band], galaxies: Galaxies) -> Table:
     """In the form that `read_catalog` reads."""
-    table = Table()
+    table, catalog = Table(), galaxies.catalog
     if (wcs := Grid.of_band(bands[0]).wcs) is not None:
         places = wcs.pixel_to_world(catalog.x, catalog.y).icrs
         table["ra"] = Column(places.ra.deg, unit="deg")
@@ -54,6 +97,7 @@ def catalog_table(bands: Sequence[Band], catalog: Catalog) -> Table:
         table["angle"] = Column(angle, unit="deg")
         for name, variance in zip(SPREAD_NAMES, catalog.spread.T, strict=True):
             table[name] = Column(variance, unit="pix2")
+    table["redshift"], table["magnification"] = galaxies.redshift, galaxies.magnification
     table["on_map"] = Domain(bands[0].usable, 0).contains(catalog.x, catalog.y)
     return table
 

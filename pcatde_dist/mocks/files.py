@@ -72,7 +72,7 @@ def _write_template_arrays(mock: Mock, sections: list[dict[str, Any]], folder: P
 
 def _write_truth(mock: Mock, folder: Path) -> None:
     truth = mock.truth
-    catalog_table(mock.bands, truth.catalog).write(folder / "catalog.fits")
+    catalog_table(mock.bands, truth.galaxies).write(folder / "catalog.fits")
     for b, band in enumerate(mock.bands):
         planes = [
             map_hdu(band, images[b], band.level_unit, name)

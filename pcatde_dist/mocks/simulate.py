@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from astropy import units as u
@@ -10,6 +10,7 @@ from astropy.io import fits
 
 from pcatde_dist.arrays import Floats
 from pcatde_dist.config.bands import BandSettings
+from pcatde_dist.config.lens import LensSettings
 from pcatde_dist.config.load import validate
 from pcatde_dist.config.mock import ClusterSettings, MockSettings
 from pcatde_dist.config.position import Point
@@ -20,17 +21,20 @@ from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.maps.positions import has_positions, read_positions
 from pcatde_dist.maps.tables import UserTable
 from pcatde_dist.mocks.added import Addition
-from pcatde_dist.mocks.catalogs import read_catalog
+from pcatde_dist.mocks.catalogs import read_catalog, render_catalog
 from pcatde_dist.mocks.cirrus import draw_cirrus
-from pcatde_dist.mocks.cluster import TEMPLATE_NAME, make_cluster
+from pcatde_dist.mocks.cluster import TEMPLATE_NAME, draw_members, make_cluster, measure_elsewhere
 from pcatde_dist.mocks.faults import true_survey, with_bad_pixels
-from pcatde_dist.mocks.galaxies import draw_galaxies, render_catalog
+from pcatde_dist.mocks.galaxies import draw_galaxies
+from pcatde_dist.mocks.lensing import make_deflector
 from pcatde_dist.mocks.noise import draw_noise
 from pcatde_dist.mocks.streams import Streams
 from pcatde_dist.mocks.survey import load_survey
-from pcatde_dist.mocks.truth import Cluster, Truth
+from pcatde_dist.mocks.truth import Cluster, Galaxies, Truth
 from pcatde_dist.model.band import Band
 from pcatde_dist.model.catalog import Catalog
+
+Centered = TypeVar("Centered", TemplateSettings, LensSettings)
 
 # The keys of a band that still hold once its pixels are replaced.
 _OPTICS = (
@@ -69,8 +73,8 @@ def make_mock(settings: Settings, realization: int = 0, survey: list[LoadedBand]
     ]
     true = true_survey(mock.faults, survey)
     cirrus = draw_cirrus(mock.cirrus, true, Streams.of(mock, "cirrus", realization))
-    catalog = _catalog(mock, survey, Streams.of(mock, "galaxies", realization))
-    truth = _signals(settings, true, catalog, mock.cluster)
+    galaxies = _galaxies(mock, survey, Streams.of(mock, "galaxies", realization))
+    truth = _signals(settings, true, galaxies, mock.cluster)
     truth.components["cirrus"] = cirrus
 
     noise, images = Streams.of(mock, "noise", realization), []
@@ -78,6 +82,13 @@ def make_mock(settings: Settings, realization: int = 0, survey: list[LoadedBand]
         image = _sky(truth, b) + draw_noise(mock.correlated_noise, band, noise)
         truth.offsets[b] = -float(image[band.usable].mean())  # as in SPIRE's maps, which have no zero point
         images.append(with_bad_pixels(mock.faults, true[b], image + truth.offsets[b], noise))
+    if mock.cluster and mock.cluster.measurements:
+        measurements = (
+            *settings.sz.measurements,
+            *measure_elsewhere(mock.cluster, truth.cluster, noise("sz")),
+        )
+        sz = settings.sz.model_copy(update={"measurements": measurements})
+        settings = settings.model_copy(update={"sz": sz})
     return _observed(settings, survey, images, truth, mock.cluster)
 
 
@@ -92,7 +103,7 @@ def add_signals(
 
     `maps` holds any other signal, one map a band, such as that of `render_templates`.
     """
-    truth = _signals(settings, survey, catalog or _no_sources(survey), cluster)
+    truth = _signals(settings, survey, Galaxies.unlensed(catalog or _no_sources(survey)), cluster)
     if maps is not None:
         truth.components["templates"] = maps
     images = [each.band.image + _sky(truth, b) for b, each in enumerate(survey)]
@@ -111,35 +122,41 @@ def _no_sources(survey: list[LoadedBand]) -> Catalog:
     return Catalog(np.zeros(0), np.zeros(0), np.zeros((0, len(survey))))
 
 
-def _catalog(mock: MockSettings, survey: list[LoadedBand], streams: Streams) -> Catalog:
+def _galaxies(mock: MockSettings, survey: list[LoadedBand], streams: Streams) -> Galaxies:
     settings = mock.galaxies
-    parts = [
+    listed = (
         read_catalog(settings.catalog, survey, settings.flux_unit)
         if settings.catalog
         else _no_sources(survey)
-    ]
-    counts = settings.counts or ("none" if settings.catalog else "bethermin2012")
-    if counts != "none":
-        parts.append(draw_galaxies(settings, counts, survey, streams))
+    )
+    parts = [Galaxies.unlensed(listed)]
+    if settings.population or (settings.counts != "none" and (settings.counts or not settings.catalog)):
+        parts.append(draw_galaxies(settings, survey, streams, make_deflector(mock, survey[0].grid)))
+    elif mock.lens or settings.clustering is not None:
+        raise InputError(
+            "mock: a lens and clustering act only on galaxies from the counts or from a population"
+        )
+    if mock.cluster and mock.cluster.members:
+        parts.append(draw_members(mock.cluster, settings, survey, streams._replace(component="members")))
     ratios = np.array([each.colors.galaxy_ratio if each.colors else np.nan for each in survey])
     usual = np.append(1, ratios[1:] / ratios[0])
     for n, targets in enumerate(mock.targets):
-        parts.append(Addition(targets, f"mock.targets.{n}", survey, usual).draw(streams(f"targets/{n}")))
-    return Catalog.joined(parts)
+        addition = Addition(targets, f"mock.targets.{n}", survey, usual)
+        parts.append(Galaxies.unlensed(addition.draw(streams(f"targets/{n}"))))
+    return Galaxies.joined(parts)
 
 
 def _signals(
-    settings: Settings, survey: list[LoadedBand], catalog: Catalog, recipe: ClusterSettings | None
+    settings: Settings, survey: list[LoadedBand], galaxies: Galaxies, recipe: ClusterSettings | None
 ) -> Truth:
     bands = [each.band for each in survey]
-    cluster = make_cluster(recipe, survey, settings.templates) if recipe else Cluster({}, {})
+    cluster = make_cluster(recipe, survey, settings) if recipe else Cluster({}, {})
     glow = [
         cluster.amplitudes.get(band.name, 0) * cluster.templates.get(band.name, np.zeros(band.image.shape))
         for band in bands
     ]
-    return Truth(
-        catalog, cluster, {"galaxies": render_catalog(bands, catalog), "cluster": glow}, [0.0] * len(bands)
-    )
+    components = {"galaxies": render_catalog(bands, galaxies.catalog), "cluster": glow}
+    return Truth(galaxies, cluster, components, [0.0] * len(bands))
 
 
 def _sky(truth: Truth, band: int) -> Floats:
@@ -167,7 +184,8 @@ def _observed(
         maps = {band.name: map_hdu(band, shapes[band.name], None) for band in bands if band.name in shapes}
         templates.append(validate(TemplateSettings, {"name": TEMPLATE_NAME, "maps": maps, "convolve": False}))
     sections = tuple(_section(band, each) for band, each in zip(bands, survey, strict=True))
-    changes = {"bands": sections, "templates": tuple(templates), "region": None, "mock": None}
+    changes: dict[str, Any] = {"bands": sections, "templates": tuple(templates), "region": None, "mock": None}
+    changes |= {"lens": _after_cutout(settings.lens, survey[0])} if settings.lens else {}
     return Mock(settings.model_copy(update=changes), bands, truth)
 
 
@@ -199,9 +217,9 @@ def _section(band: Band, source: LoadedBand) -> BandSettings:
     return validate(BandSettings, {"name": band.name, "image": [image], "error": band.error, **optics})
 
 
-def _after_cutout(template: TemplateSettings, reference: LoadedBand) -> TemplateSettings:
+def _after_cutout(section: Centered, reference: LoadedBand) -> Centered:
     """A centre in pixels counts from the file's corner, and the mock's file is the cutout."""
-    if template.center is None or template.center.frame != "pix":
-        return template
-    x, y = reference.grid.locate(template.center, "templates.center")
-    return template.model_copy(update={"center": Point(x, y, "pix")})
+    if section.center is None or section.center.frame != "pix":
+        return section
+    x, y = reference.grid.locate(section.center, "center")
+    return section.model_copy(update={"center": Point(x, y, "pix")})

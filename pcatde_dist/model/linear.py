@@ -15,7 +15,7 @@ from pcatde_dist.model.state import State
 
 def count_terms(problem: Problem) -> int:
     order = problem.fourier.order if problem.fourier else 0
-    return len(problem.bands) + len(problem.templates) + 4 * order**2
+    return len(problem.bands) + len(problem.linear_templates) + 4 * order**2
 
 
 def spectrum_of(state: State) -> tuple[float, float]:
@@ -27,7 +27,7 @@ class LinearTerms:
     def __init__(self, problem: Problem) -> None:
         self.problem, bands = problem, problem.bands
         self.backgrounds = slice(0, len(bands))
-        self.templates = slice(len(bands), len(bands) + len(problem.templates))
+        self.templates = slice(len(bands), len(bands) + len(problem.linear_templates))
         self.order = problem.fourier.order if problem.fourier else 0
         self.waves = 2 * self.order
         self.size = count_terms(problem)
@@ -40,13 +40,18 @@ class LinearTerms:
         """Which of the backgrounds and templates band `b` sees, and their maps. Its background is first."""
         band = self.problem.bands[b]
         maps: dict[int, Floats] = {b: np.ones(band.image.shape)}
-        for t, template in enumerate(self.problem.templates, self.templates.start):
+        for t, template in enumerate(self.problem.linear_templates, self.templates.start):
             if band.name in template.images:
                 maps[t] = template.images[band.name]
         return np.array(list(maps)), np.array(list(maps.values()))
 
     def coefficients(self, values: Floats) -> Floats:
         return values[self.fourier].reshape(self.waves, self.waves)
+
+    def template_amplitudes(self, state: State) -> Floats:
+        """Of all the problem's templates, those of inferred shape too."""
+        linear, shaped = iter(state["linear"][self.templates]), iter(state["adjustable"])
+        return np.array([next(linear if each.shape is None else shaped) for each in self.problem.templates])
 
     def up_to(self, order: int) -> Ints:
         """The places of the backgrounds, the templates and the modes up to that order."""
@@ -62,8 +67,8 @@ class LinearTerms:
         """Each term's mean and precision, which is zero for a flat prior."""
         problem, mean, precision = self.problem, np.zeros(self.size), np.zeros(self.size)
         precision[self.backgrounds] = problem.background_sd**-2.0
-        mean[self.templates] = [template.prior_mean for template in problem.templates]
-        precision[self.templates] = [template.prior_sd**-2.0 for template in problem.templates]
+        mean[self.templates] = [template.prior_mean for template in problem.linear_templates]
+        precision[self.templates] = [template.prior_sd**-2.0 for template in problem.linear_templates]
         if self.order:
             precision[self.fourier] = to_each_wave(1 / self.variances(rms, index)).ravel()
         return mean, precision

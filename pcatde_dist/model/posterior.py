@@ -6,6 +6,7 @@ It is a density over the state's own numbers, up to a constant, with the sources
 import numpy as np
 
 from pcatde_dist.model import counts
+from pcatde_dist.model.adjustable import AdjustableTerms, log_adjustable_prior
 from pcatde_dist.model.hyperpriors import log_hyperprior
 from pcatde_dist.model.linear import LinearTerms, spectrum_of
 from pcatde_dist.model.optics_terms import OpticsTerms
@@ -22,7 +23,7 @@ def log_posterior(problem: Problem, state: State) -> float:
     if (hyperprior := log_hyperprior(problem, state)) == -np.inf:
         return -np.inf
     priors = log_source_prior(problem, state) + log_linear_prior(problem, state)
-    priors += OpticsTerms(problem).log_prior(state["optics"])
+    priors += OpticsTerms(problem).log_prior(state["optics"]) + log_adjustable_prior(problem, state)
     if fields := fields_of(problem, state):
         priors += fields.log_prior(state["field"])
     return log_likelihood(problem, state) + priors + hyperprior
@@ -38,7 +39,7 @@ def log_likelihood(problem: Problem, state: State) -> float:
         model = of_sources + terms.render(b, state["linear"], state["fourier_color"][b])
         model += OpticsTerms(problem).render(b, state["optics"])
         if fields:
-            model += fields.render(b, state["field"])
+            model += fields.render(b, state["field"]) + AdjustableTerms(fields).render(b, state)
         error = state["error_scale"][b] * band.error
         value -= np.sum(((band.image - model) / error) ** 2 / 2 + np.log(error), where=band.usable)
     return float(value)

@@ -13,6 +13,7 @@ from pcatde_dist.arrays import Bools, Floats, Ints
 from pcatde_dist.model.band import Band
 from pcatde_dist.model.beam import FWHM_PER_SIGMA
 from pcatde_dist.model.lattice import Lattice
+from pcatde_dist.model.lens import Lens
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,6 +186,19 @@ class Template:
     unit: str = "mJy/beam"  # of the amplitude; "" for a pure number
     prior_mean: float = 0.0
     prior_sd: float = np.inf
+    shape: int | None = None  # its place in `Problem.shapes`, if that is inferred
+    factors: tuple[float, ...] = ()  # and then the factor on the profile in each band
+
+
+@dataclass(frozen=True, eq=False)
+class TemplateShape:
+    """An elliptical profile, whose x, y and shape have a normal prior. `ellipses` defines a shape."""
+
+    name: str
+    radii: Floats  # over its size
+    heights: Floats
+    stated: Floats  # in reference pixels
+    sd: Floats  # zero for what is fixed
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,10 +223,20 @@ class Problem:
     fields: FieldPrior | None = None  # None in the ideal model
     resolved: ResolvedPrior | None = None  # None where all are points. It needs the fields' lattice
     labels: Labels | None = None
+    shapes: tuple[TemplateShape, ...] = ()  # these two need the fields' lattice too
+    lens: Lens | None = None
 
     @property
     def band_names(self) -> list[str]:
         return [band.name for band in self.bands]
+
+    @cached_property
+    def linear_templates(self) -> list[Template]:
+        return [template for template in self.templates if template.shape is None]
+
+    @cached_property
+    def shaped_templates(self) -> list[Template]:
+        return [template for template in self.templates if template.shape is not None]
 
     @property
     def flux_noise(self) -> Floats:

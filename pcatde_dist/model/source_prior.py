@@ -6,7 +6,7 @@ from pcatde_dist.arrays import Bools, Floats
 from pcatde_dist.model import colors, counts, listing
 from pcatde_dist.model.fields.settled import Settled
 from pcatde_dist.model.problem import KnownSources, Problem, SourcePrior
-from pcatde_dist.model.state import Shaped, State
+from pcatde_dist.model.state import Shaped, Sources, State
 
 CLOUD_SIGMAS = 5.0  # a cloud's own ridges and clumps are far from Gaussian, and reach nearly this high
 ELLIPTICITY_SD = 0.3  # of `plus` and of `cross`, which makes the median axis ratio 2
@@ -41,6 +41,14 @@ def uncounted_area(problem: Problem, state: State) -> float:
     if not problem.infers_listing:
         return 0.0
     return listing.faint_moment(state["listing"], problem.sources.log_knots[0], 0)
+
+
+def lens_crowding(problem: Problem, points: Sources | Shaped) -> Floats:
+    """(strength, point): the lens's factor on each one's prior. Those that are certain to exist have none."""
+    assert problem.lens
+    brightness = problem.sources.brightness(points.flux)
+    crowding = problem.lens.crowding_at(problem.domain.pixel(points.x, points.y), brightness)
+    return np.where(problem.is_certain(points.identity), 1, crowding)
 
 
 def point_offset_scales(problem: Problem) -> Floats:
@@ -86,6 +94,10 @@ def _log_points(problem: Problem, state: State, points: Shaped) -> Floats:
     excess = log_brightness - prior.log_knots[0]
     of_counts += (1 - listing.FAINT_SLOPE) * np.minimum(excess, 0)
     of_counts[excess < np.log(listing.FAINTEST) * (points.identity > 0)] = -np.inf
+    if problem.lens:
+        of_counts += np.log(
+            problem.lens.shares(float(state["lens_strength"])) @ lens_crowding(problem, points)
+        )
     value = np.where(problem.is_certain(points.identity), np.log1p(-state["known_resolved_share"]), of_counts)
     return np.where(problem.domain.contains(points.x, points.y), value, -np.inf)
 

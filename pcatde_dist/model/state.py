@@ -5,6 +5,7 @@
 | `x`, `y`, `flux`, `identity` | The `Sources` that are points |
 | `resolved.*` | The same and `shape`, for those that are not |
 | `linear` | The backgrounds, template amplitudes and Fourier coefficients, as `LinearTerms` lays them out |
+| `adjustable` | The amplitudes of the `AdjustableTerms` |
 | `field`, `settled.*` | The Gaussian fields of `fields.layers`, and their strengths; not in the ideal model |
 | `mean_count` | The mean number of points above `min_flux`, without those that are certain to exist |
 | the rest | The hyperparameters of `stated_values` |
@@ -111,6 +112,9 @@ def stated_values(problem: Problem) -> State:
         "fourier_log_rms": np.log(fourier.rms) if fourier else 0,
         "fourier_index": fourier.index if fourier else 0,
         "fourier_color": fourier.colors if fourier else np.ones(bands),
+        "adjustable": [0] * len(problem.shaped_templates) + [1] * bool(problem.lens),
+        "template_shape": np.reshape([shape.stated for shape in problem.shapes], (-1, 5)),
+        "lens_strength": (len(problem.lens.einstein_radii) - 1) / 2 if problem.lens else 0,
         # The bands' responses.
         "optics": np.zeros(OpticsTerms(problem).size),
         "error_scale": np.ones(bands),

@@ -36,6 +36,7 @@ MAP_UPDATES = (
     "hyper.field_color:FieldColor",
     "diffuse.update:DiffuseEmission",
     "fields.update:GaussianFields",
+    "templates.update:TemplatesAndLens",
     "optics.update:BeamsAndOffsets",
 )
 

@@ -14,6 +14,7 @@ from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.response import band_factors
 from pcatde_dist.model.state import Shaped, State
 from pcatde_dist.render.catalogs import subtract_sources
+from pcatde_dist.render.fields.adjustable import AdjustableMaps
 from pcatde_dist.render.fields.conditional import Conditional
 from pcatde_dist.render.fields.ellipses import EllipseMaps
 from pcatde_dist.render.fields.maps import FieldMaps
@@ -34,6 +35,8 @@ class Residual:
         self.bases = [fast_basis(view) for view in self.terms.views]
         self.field_maps = FieldMaps(fields) if fields else None
         self.ellipses = EllipseMaps(self.field_maps) if self.field_maps and problem.resolved else None
+        is_adjustable = problem.shapes or problem.lens
+        self.adjustable = AdjustableMaps(self.field_maps) if self.field_maps and is_adjustable else None
         self.compensation = Compensation(fields) if fields else None
         self.planes, self.mixing = list(map(Plane.of_band, problem.bands)), NO_MIXING
         if self.compensation:
@@ -74,6 +77,8 @@ class Residual:
 
         self.threads.map(of_band, self._bands)
         self.subtract_optics(state["optics"])
+        for b, image in enumerate(self.adjustable.render(state) if self.adjustable else ()):
+            self.subtract(b, image)
         if self.field_maps:
             spectra = self.field_maps.in_bands(self.field_maps.spectra(state["field"]))
             if self.ellipses and len((resolved := Shaped.resolved(state)).x):

@@ -14,6 +14,7 @@ from pcatde_dist.model.band import Band, PixelMapping
 from pcatde_dist.model.beam import GaussianBeam, ImageBeam
 from pcatde_dist.model.filters import Transfer
 from pcatde_dist.model.lattice import Lattice
+from pcatde_dist.model.lens import Lens
 from pcatde_dist.model.optics import Optics
 from pcatde_dist.model.problem import (
     Domain,
@@ -25,6 +26,7 @@ from pcatde_dist.model.problem import (
     ResolvedPrior,
     SourcePrior,
     Template,
+    TemplateShape,
 )
 
 LEVEL = "level"  # stands for the unit of the maps
@@ -207,6 +209,8 @@ TEMPLATE = Record(
     unit=PLAIN,
     prior_mean=PLAIN,
     prior_sd=PLAIN,
+    shape=PLAIN,
+    factors=PLAIN,
 )
 KNOWN = Record(
     KnownSources,
@@ -251,5 +255,27 @@ PROBLEM = Record(
         Labels,
         wavelengths=Array("band", "um", "Of each band; NaN where it is not known"),
         known_table=Array("byte", "1", "The list of known sources with all its columns, as ECSV in UTF-8"),
+    ),
+    shapes=Each(
+        Record(
+            TemplateShape,
+            name=PLAIN,
+            radii=Array("radius", "1", "Over the profile's size"),
+            heights=Array("radius", "1", "The profile at each of those"),
+            stated=Array(
+                "parameter", "1", "Prior mean of x, y, ln size, plus and cross, in reference pixels"
+            ),
+            sd=Array("parameter", "1", "Prior standard deviation of each; zero where it is fixed"),
+        )
+    ),
+    lens=Record(
+        Lens,
+        einstein_radii=Array("strength", "arcsec", "Of each tabulated strength; NaN for deflection maps"),
+        cells=Array("y x", "1", "On the domain's grid: pixels that are lensed alike share one"),
+        crowding=Array(
+            "strength cell node", "1", "Density of sources over its mean, by octave of brightness"
+        ),
+        faintest=PLAIN,
+        light=Array("strength cell", "1", "Change in the summed brightness under the floor, for each pixel"),
     ),
 )

@@ -5,7 +5,7 @@ from scipy.integrate import quad
 
 from pcatde_dist.analysis.spectra import power_spectrum
 from pcatde_dist.config.load import load_settings
-from pcatde_dist.mocks.counts import PUBLISHED
+from pcatde_dist.maps.galaxy_counts import PUBLISHED
 from pcatde_dist.mocks.simulate import make_mock
 from pcatde_dist.mocks.survey import load_survey
 from pcatde_dist.model.beam import FWHM_PER_SIGMA

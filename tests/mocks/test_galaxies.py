@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from pcatde_dist.maps.galaxy_counts import PUBLISHED, Counts, differential_counts
 from pcatde_dist.maps.instruments import SPIRE
-from pcatde_dist.mocks.counts import PUBLISHED, Counts, differential_counts
 from pcatde_dist.mocks.survey import gaussian_solid_angle
 from tests.mocks.measure import clipped_rms, component, fluxes_on_map, mock, published_moment
 

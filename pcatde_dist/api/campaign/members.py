@@ -85,7 +85,7 @@ def _write_truth(folder: CampaignFolder, name: str, mock: Mock, amplitudes: dict
         for band, image in zip(mock.bands, images, strict=True)
         if image.any()
     ]
-    folder.write_known(name, catalog_table(mock.bands, mock.truth.catalog), amplitudes, maps)
+    folder.write_known(name, catalog_table(mock.bands, mock.truth.galaxies), amplitudes, maps)
 
 
 def is_finished(store: Store, member: Member) -> bool:

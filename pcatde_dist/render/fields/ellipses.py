@@ -24,12 +24,8 @@ _RAMP = np.arange(WIDTH, dtype=np.float32)
 class EllipseMaps:
     def __init__(self, maps: FieldMaps) -> None:
         self.maps, self.lattice = maps, maps.fields.lattice
-        lattice, views = self.lattice, maps.fields.views
-        # (band, mode): of a point source.
-        self.responses = np.array(
-            [lattice.as_real(view.response * view.prefilter).ravel() for view in views], np.complex64
-        )
-        sharpening = np.exp(2 * np.pi**2 * ADDED_VARIANCE * np.square(lattice.frequencies()).sum(0))
+        self.responses = maps.of_points
+        sharpening = np.exp(2 * np.pi**2 * ADDED_VARIANCE * np.square(self.lattice.frequencies()).sum(0))
         self._sharpened = self.responses * sharpening.ravel().astype(np.float32)
 
     def on_sites(self, catalog: Catalog) -> Floats:

@@ -1,6 +1,7 @@
 """`Fields.render` and its transpose, for all bands at once and in single precision."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy import fft
@@ -30,6 +31,14 @@ class FieldMaps:
                 self.responses[b, n] = fields.lattice.as_real(
                     fields.response(layer, b) * view.prefilter
                 ).ravel()
+
+    @cached_property
+    def of_points(self) -> Complexes:
+        """(band, mode): the response to a point source."""
+        lattice = self.fields.lattice
+        return np.array(
+            [lattice.as_real(v.response * v.prefilter).ravel() for v in self.fields.views], np.complex64
+        )
 
     def spectra(self, images: Floats) -> Complexes:
         return np.asarray(fft.rfft2(images.astype(np.float32, copy=False))).reshape(

@@ -64,7 +64,7 @@ class ScaleByScale:
         orders = np.geomspace(terms.order, coarse, count + 1).round().astype(int).tolist()
         self.octaves = [Octave(terms, sums, orders[n], orders[n + 1], residual.threads) for n in range(count)]
         self.block = LinearBlock.up_to(terms, sums, coarse)
-        self.templates = TemplateLines(terms, sums) if terms.problem.templates else None
+        self.templates = TemplateLines(terms, sums) if terms.problem.linear_templates else None
         self.spectrum = Spectrum(terms)
 
     def marginalize(self, state: State) -> None:

@@ -30,7 +30,7 @@ class TemplateLines:
         def times(vector: Floats) -> Floats:
             return width * (self._curvature.times(width * vector, *factors) + prior * width * vector)
 
-        self._lines = np.eye(len(terms.problem.templates), terms.size, terms.templates.start)
+        self._lines = np.eye(len(terms.problem.linear_templates), terms.size, terms.templates.start)
         precision = LinearOperator((terms.size,) * 2, times, dtype=float)
         for line in self._lines:
             force = width * self._curvature.times(line, *factors)

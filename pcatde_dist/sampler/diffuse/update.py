@@ -66,7 +66,7 @@ class DiffuseEmission(Update):
             background = background + [image[band.usable].mean(dtype=float) for image, band in images]
         return {
             "background": background,
-            "template_amplitude": linear[terms.templates],
+            "template_amplitude": terms.template_amplitudes(state),
             "fourier_coefficient": terms.coefficients(linear),
             "fourier_rms": rms,
             "fourier_index": index,

@@ -1,22 +1,20 @@
-"""The exact moves of the Gaussian fields: Hamiltonian trajectories, and draws along a few lines."""
+"""The exact moves of the Gaussian fields: Hamiltonian trajectories, and draws of their means."""
 
 from functools import cached_property
 
 import numpy as np
 
 from pcatde_dist.arrays import Floats
-from pcatde_dist.model.linear import spectrum_of
 from pcatde_dist.model.response import band_factors
 from pcatde_dist.model.state import State
 from pcatde_dist.render.fields.beyond import Beyond
 from pcatde_dist.render.fields.conditional import Conditional
 from pcatde_dist.sampler.diffuse.hamiltonian import trajectory
-from pcatde_dist.sampler.metropolis import OVERSHOOT, gaussian_step, overrelaxed
+from pcatde_dist.sampler.metropolis import OVERSHOOT, overrelaxed
 from pcatde_dist.sampler.residual import Residual
 
 POWER_ITERATIONS = 10
 MOST_STEPS = 6
-LINE_TOLERANCE = 0.01
 FEW_SITES = 3e4  # with more, shorter steps keep the error in the energy, which goes as their eighth power
 
 
@@ -99,43 +97,3 @@ class FieldMoves:
             state["field"][n] += shift
             backgrounds -= shift * levels
         residual.follow_fields(state)
-
-    def draw_templates(self, state: State, rng: np.random.Generator) -> None:
-        """With the backgrounds, along lines on which the fields make up for them. Any lines are exact."""
-        residual, (of_fields, of_bands) = self._residual, self._lines
-        few, prior_of_fields = len(of_fields), self.conditional.prior.ravel()
-        mean, prior = (part[:few] for part in residual.terms.prior(*spectrum_of(state)))
-        precision = np.diag(prior) + (of_fields * prior_of_fields) @ of_fields.T
-        gradient = prior * (mean - state["linear"][:few]) - of_fields @ (
-            prior_of_fields * state["field"].ravel()
-        )
-        for b, (maps, scale) in enumerate(zip(of_bands, band_factors(state).weight, strict=True)):
-            precision += scale * (maps * residual.weights[b].ravel()) @ maps.T
-            gradient += scale * maps @ residual.weighted[b].ravel()
-        along = gaussian_step(precision, gradient, rng)
-        for b, maps in enumerate(of_bands):
-            residual.subtract(b, (along @ maps).reshape(residual.weighted[b].shape))
-        state["linear"][:few] += along
-        state["field"] += (along @ of_fields).reshape(state["field"].shape)
-        residual.follow_fields(state)
-
-    @cached_property
-    def _lines(self) -> tuple[Floats, list[Floats]]:
-        """For a unit of each background and template: the changes in the fields and in the bands' models."""
-        terms, conditional = self._residual.terms, self.conditional
-        maps, few = conditional.maps, terms.fourier.start
-        of_bands = [np.zeros((few, *weight.shape)) for weight in conditional.weights]
-        for b, lines in enumerate(of_bands):
-            seen, images = terms.maps(b)
-            lines[seen] = images
-        of_fields = np.zeros((few, *conditional.prior.shape))
-        for t in range(few)[terms.templates]:
-            weighted = [
-                w * (lines[t] - np.average(lines[t], weights=w))
-                for w, lines in zip(conditional.weights, of_bands, strict=True)
-            ]
-            gradient = conditional.gradient(weighted, 0.0)
-            of_fields[t] = -conditional.solve(gradient, LINE_TOLERANCE * float(gradient.std()))
-            for lines, image in zip(of_bands, maps.render(maps.spectra(of_fields[t])), strict=True):
-                lines[t] += image
-        return of_fields.reshape(few, -1), [lines.reshape(few, -1) for lines in of_bands]

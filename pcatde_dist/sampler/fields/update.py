@@ -31,8 +31,6 @@ class GaussianFields(Update):
                 moves.travel_beyond(state, rng)
             if turn.number % SWEEPS_A_TRAJECTORY == 0:
                 moves.travel(state, rng)
-                if self.problem.templates:
-                    moves.draw_templates(state, rng)
             moves.level_off(state, rng)
 
     def begin(self, state: State, workspace: "Workspace", rng: np.random.Generator) -> None:

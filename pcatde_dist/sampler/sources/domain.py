@@ -21,6 +21,7 @@ class DomainTables(NamedTuple):
     # [y, x, layer]: sums over all pixels above and to the left, so that a tile's sum takes four reads.
     sums: Floats
     visibility: Floats  # ln of a source's signal to noise over that of one amid the data; two pixels wider
+    crowding: Floats  # [y, x, node]: the lens's, at its present strength; empty where there is none
 
 
 PROPOSALS, USABLE, WEIGHT = range(3)  # the layers: proposals a sweep; usable pixels; weight over its median
@@ -40,7 +41,8 @@ def domain_tables(residual: Residual) -> DomainTables:
     squared = reference.beam(offsets, offsets[:, None]) ** 2
     seen = fftconvolve(np.pad(layers[USABLE], 2).astype(float), squared / squared.sum(), "same")
     visibility = (np.log(seen + 1e-9) / 2).astype(np.float32)
-    return DomainTables(np.array(domain.mask, order="C"), int(domain.border), sums, visibility)
+    no_lens = np.zeros((0, 0, 0), np.float32)
+    return DomainTables(np.array(domain.mask, order="C"), int(domain.border), sums, visibility, no_lens)
 
 
 def margin_tables(residual: Residual) -> DomainTables:
@@ -82,6 +84,22 @@ def relative_noise(domain: DomainTables, left: int, top: int, right: int, bottom
     if usable < 0.5 or weight <= 0:
         return 1.0
     return min(max(math.sqrt(usable / weight), NOISE_LIMITS[0]), NOISE_LIMITS[1])
+
+
+@inline
+def crowding(domain: DomainTables, x: float, y: float, node: float) -> float:
+    """`Lens.crowding_at`, and 1 off the grid."""
+    row, column = y + 0.5 + domain.border, x + 0.5 + domain.border
+    rows, columns, nodes = domain.crowding.shape
+    if not (0 <= row < rows and 0 <= column < columns):
+        return 1.0
+    node = min(node, nodes - 1.0) if node > 0 else 0.0
+    low = min(int(node), nodes - 2)
+    below, above = (
+        domain.crowding[int(row), int(column), low],
+        domain.crowding[int(row), int(column), low + 1],
+    )
+    return float(below + (node - low) * (above - below))
 
 
 @inline

@@ -8,16 +8,18 @@ from numpy.typing import NDArray
 
 from pcatde_dist.config.limits import MAX_BANDS, MAX_BREAKS
 from pcatde_dist.kernels.accelerate import inline
-from pcatde_dist.kernels.lane_math import exp, load, log, maximum
-from pcatde_dist.kernels.lanes import WIDTH, Lanes, where
+from pcatde_dist.kernels.lane_math import exp, load, log, maximum, store
+from pcatde_dist.kernels.lanes import WIDTH, Lanes, spread, where
 from pcatde_dist.model import colors, counts
 from pcatde_dist.model.counts import LOGISTIC_RATE
+from pcatde_dist.model.lens import OCTAVE
 from pcatde_dist.model.listing import FAINT_SLOPE, FAINTEST, FREEDOM
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.source_prior import point_offset_scales
 from pcatde_dist.model.state import Shaped, State
 from pcatde_dist.sampler.sources import color_prior
 from pcatde_dist.sampler.sources.batch import Batch, is_known, position
+from pcatde_dist.sampler.sources.domain import crowding
 from pcatde_dist.sampler.start import Cooling
 
 MAX_KNOTS = MAX_BREAKS + 2  # with min_flux and the confusion floor
@@ -29,6 +31,7 @@ PRIOR = np.dtype(
         ("bands", "i8"),
         ("has_known", "?"),
         ("has_listing", "?"),
+        ("has_lens", "?"),
         ("drifts", "?"),  # whether the colours' prior changes with the brightness
         ("weighted_bands", "i8"),  # those that may give the brightness
         ("band_weight", "f4", MAX_BANDS),
@@ -40,6 +43,7 @@ PRIOR = np.dtype(
         ("log_density", "f4"),
         ("log_knot", "f4", MAX_KNOTS),
         ("bend", "f4", MAX_KNOTS),
+        ("log_faintest_lensed", "f4"),
         # `model.listing`, with the empty places' density by pixel.
         *((name, "f4") for name in ("least_listed", "ceiling", "midpoint", "sharpness", "log_empty_density")),
         ("colors", color_prior.GAUSSIAN),
@@ -76,6 +80,8 @@ class PriorTables:
         self.known["log_flux_sd"][problem.may_be_empty] = 0
         self._shares = np.isnan(self.known["log_flux_sd"])
         record["has_listing"], record["least_listed"] = problem.infers_listing, FAINTEST * knots[0]
+        if problem.lens:
+            record["has_lens"], record["log_faintest_lensed"] = True, np.log(problem.lens.faintest)
         self._followed = b""
 
     def follow(self, state: State) -> None:
@@ -175,6 +181,16 @@ def _log_listed(batch: Batch, squared: Lanes, level: Lanes, chance: Lanes) -> La
 
 
 @inline
+def _log_crowding(batch: Batch, source: Any, level: Lanes) -> Lanes:
+    tiles = batch.tiles
+    store(tiles.gathered, (level - batch.prior.log_faintest_lensed) / OCTAVE)
+    for lane in range(WIDTH):
+        x, y = tiles.center_x[lane] + source.x[lane], tiles.center_y[lane] + source.y[lane]
+        tiles.gathered[lane] = crowding(batch.domain, x, y, tiles.gathered[lane])
+    return log(load(tiles.gathered))
+
+
+@inline
 def log_intensity(batch: Batch, source: Any) -> Lanes:
     """By area and by the logarithm of each flux. NaN under the floor and outside the tile.
 
@@ -183,6 +199,8 @@ def log_intensity(batch: Batch, source: Any) -> Lanes:
     prior, bright, log_flux = batch.prior, brightness(batch, source), log(load(source.flux))
     level = log(bright) if prior.weighted_bands > 1 else log_flux
     value = where(bright >= prior.min_flux, log_counts(batch, level), math.nan)
+    of_lens = _log_crowding(batch, source, level) if prior.has_lens else spread(0.0)
+    value += of_lens
     if prior.has_known:
         gather_known(batch, source)
         squared, is_certain = (
@@ -192,7 +210,7 @@ def log_intensity(batch: Batch, source: Any) -> Lanes:
         if prior.has_listing:
             chance = prior.ceiling / (1 + exp(prior.sharpness * (prior.midpoint - level)))
             listed = where(bright >= prior.least_listed, _log_listed(batch, squared, level, chance), math.nan)
-            value = where(is_known(source), listed, value + log(1 - chance))
+            value = where(is_known(source), listed + of_lens, value + log(1 - chance))
         value = where(is_certain, _log_certain(batch, squared, log_flux), value)
         level = where(is_certain, log_flux, level)
     drift = color_prior.drifted(batch, level)

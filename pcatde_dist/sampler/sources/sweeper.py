@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -39,6 +40,7 @@ class Sweeper:
         self._places = _places(problem)
         self._proposal_density: Floats = np.zeros(0)
         self._tuned: DomainTables | None = None  # the tables that hold that density
+        self._crowding = lru_cache(1)(partial(_crowding, problem))
 
     def set_tuning(self, steps: Sequence[float], proposal_density: Floats) -> None:
         self._steps[:] = steps
@@ -64,9 +66,8 @@ class Sweeper:
     def sweep_margin(self, state: State, workspace: Workspace, rng: np.random.Generator) -> Sources:
         """With the fields held, since they would pin a source that the data barely see."""
         tables = self.tables(state, workspace, None)
-        tables = tables._replace(
-            mixing=_held(tables.mixing), domain=workspace.derived(margin_tables), cycle=self._margin_cycle
-        )
+        domain = workspace.derived(margin_tables)._replace(crowding=tables.domain.crowding)
+        tables = tables._replace(mixing=_held(tables.mixing), domain=domain, cycle=self._margin_cycle)
         side = math.ceil(tuning.TILE_FWHMS[0] * self._problem.fwhm)
         untallied = np.zeros((len(MOVES), 2), np.int64)
         return workspace.derived(Tiling).sweep(Sources.of(state), side, tables, rng, untallied)
@@ -77,6 +78,8 @@ class Sweeper:
         if domain is not self._tuned:
             set_proposal_density(domain, tuning.by_pixel(self._problem, self._proposal_density))
             self._tuned = domain
+        if self._problem.lens:
+            domain = domain._replace(crowding=self._crowding(float(state["lens_strength"])))
         self._priors.follow(state)
         prior, weight_scale = self._priors.prior, residual.flat.layouts["weight_scale"]
         if bands > 1:
@@ -100,6 +103,12 @@ def _places(problem: Problem) -> Sources | None:
     rows = np.flatnonzero(problem.may_be_empty[1:])
     flux = np.zeros((len(rows), len(problem.bands)))
     return Sources(problem.known.x[rows], problem.known.y[rows], flux, -1 - rows.astype(np.int32))
+
+
+def _crowding(problem: Problem, strength: float) -> Floats:
+    lens = problem.lens
+    assert lens
+    return np.tensordot(lens.shares(strength), lens.crowding, 1).astype(np.float32)[lens.cells]
 
 
 def _held(mixing: Mixing) -> Mixing:

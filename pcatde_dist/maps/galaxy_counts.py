@@ -1,4 +1,6 @@
-"""Published number counts at 250 um, and fluxes drawn from them."""
+"""Published number counts and redshifts at 250 um, and fluxes drawn from them."""
+
+from functools import cache
 
 import numpy as np
 
@@ -14,6 +16,8 @@ PUBLISHED: dict[str, dict[float, float]] = {
         2: 7.05, 5: 6.25, 10: 5.919, 20: 5.139, 45: 4.038, 100: 2.596, 200: 1.42, 450: 0.57, 1000: -0.45,
     },
 }  # fmt: skip
+# In the model of Bethermin et al. 2012, ln(1 + z) is about normal. These are its means, by flux in mJy.
+LOG_REDSHIFTS, LOG_REDSHIFT_SD = {1: 0.92, 7: 0.83, 28: 0.70, 100: 0.45}, 0.31
 STEPS = 4096  # of the table that is integrated and inverted
 
 
@@ -48,3 +52,17 @@ class Counts:
         expected = self.density * area
         arrivals = np.cumsum(rng.exponential(size=int(expected + 10 * np.sqrt(expected)) + 50))
         return np.asarray(np.interp(arrivals[arrivals < expected] / area, self._brighter, self._flux))
+
+
+def mean_log_redshift(flux: Floats) -> Floats:
+    """Of ln(1 + z), for a flux in mJy."""
+    return np.asarray(np.interp(np.log(flux), np.log(list(LOG_REDSHIFTS)), list(LOG_REDSHIFTS.values())))
+
+
+@cache
+def by_redshift() -> tuple[Floats, Floats, Floats]:
+    """ln fluxes, redshifts, and at each of both Bethermin's sources a square degree and unit of ln flux."""
+    flux, log_redshifts = np.geomspace(1e-3, 1e6, 1000), np.linspace(0.05, 1.85, 16)
+    shares = np.exp(-0.5 * ((log_redshifts[:, None] - mean_log_redshift(flux)) / LOG_REDSHIFT_SD) ** 2)
+    counts = flux * differential_counts("bethermin2012", flux)
+    return np.log(flux), np.expm1(log_redshifts), counts * shares / shares.sum(0)

@@ -1,0 +1,1 @@
+"""The templates and the lens, outside the ideal model."""

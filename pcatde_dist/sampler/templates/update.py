@@ -1,0 +1,116 @@
+"""The templates' amplitudes and shapes, and the lens.
+
+The shapes and the lens take Metropolis steps with every amplitude integrated out, and a draw of those
+follows. Each step is reversible under its own prior, so only the maps and the sources' places decide.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pcatde_dist.model.source_prior import lens_crowding
+from pcatde_dist.model.state import Sources, State
+from pcatde_dist.sampler.metropolis import accepts
+from pcatde_dist.sampler.update import Turn, Update
+from pcatde_dist.variables import Variable, Variables
+
+if TYPE_CHECKING:
+    from pcatde_dist.sampler.workspace import Workspace
+
+SWEEPS_A_STEP, PROPOSALS = 4, 2
+SHORTEST_STEP = 0.02  # over the prior's width. Most are long, since the data seldom narrow it by much
+
+
+class TemplatesAndLens(Update):
+    def variables(self) -> Variables:
+        problem, declared = self.problem, {}
+        if problem.shapes:
+            names = {"profile": [shape.name for shape in problem.shapes]}
+            size = "arcsec" if problem.bands[0].pixel_size else "pix"
+            declared = {
+                "template_x": Variable("hyperparameter", "pix", "Column of the profile's centre", names),
+                "template_y": Variable("hyperparameter", "pix", "Row of the profile's centre", names),
+                "template_size": Variable("hyperparameter", size, "Geometric mean of its two axes", names),
+                "template_ellipticity": Variable(
+                    "hyperparameter",
+                    "1",
+                    "Half of ln(axis ratio), along the x axis and at 45 degrees to it",
+                    {**names, "component": ("plus", "cross")},
+                ),
+            }
+        if problem.lens:
+            declared["lens_deficit"] = Variable(
+                "hyperparameter", "1", "Light that the lens takes from under the floor, over that expected"
+            )
+        if problem.lens and problem.lens.is_inferred:
+            declared["einstein_radius"] = Variable(
+                "hyperparameter", "arcsec", "For sources at a redshift of 2"
+            )
+        return declared
+
+    def step(self, state: State, workspace: "Workspace", rng: np.random.Generator, turn: Turn) -> None:
+        problem = self.problem
+        is_due = turn.major and bool(problem.shapes) if turn.cooling else turn.number % SWEEPS_A_STEP == 0
+        if not (problem.fields and (problem.templates or problem.lens) and is_due):
+            return
+        from pcatde_dist.sampler.templates.lines import Amplitudes, Lines
+
+        amplitudes = Amplitudes(workspace.derived(Lines), state)
+        for n in range(len(problem.shapes)):
+            _walk(state, partial(self.reshaped, n), amplitudes.log_evidence, rng)
+        if (lens := problem.lens) and lens.is_inferred and not turn.cooling:
+            crowding = lens_crowding(problem, Sources.of(state))
+
+            def log_density(state: State) -> float:
+                of_places = np.log(lens.shares(float(state["lens_strength"])) @ crowding).sum()
+                return amplitudes.log_evidence(state) + float(of_places)
+
+            _walk(state, self.strengthened, log_density, rng)
+        amplitudes.draw(state, rng)
+
+    def reshaped(self, n: int, state: State, rng: np.random.Generator) -> State:
+        """A Crank-Nicolson step (Cotter et al. 2013)."""
+        shape, vectors, step = self.problem.shapes[n], state["template_shape"].copy(), _step_length(rng)
+        kept = np.sqrt(1 - step**2) * (vectors[n] - shape.stated)
+        vectors[n] = shape.stated + kept + step * shape.sd * rng.standard_normal(len(shape.sd))
+        return {"template_shape": vectors}
+
+    def strengthened(self, state: State, rng: np.random.Generator) -> State:
+        """A symmetric step, which the ends of the range reflect."""
+        assert self.problem.lens
+        last = len(self.problem.lens.einstein_radii) - 1
+        moved = abs(state["lens_strength"] + last * _step_length(rng) * rng.uniform(-1, 1))
+        return {"lens_strength": np.array(last - abs(last - moved))}
+
+    def record(self, state: State, workspace: "Workspace") -> dict[str, Any]:
+        vectors, lens = state["template_shape"], self.problem.lens
+        row = {
+            "template_x": vectors[:, 0],
+            "template_y": vectors[:, 1],
+            "template_size": np.exp(vectors[:, 2]) * (self.problem.bands[0].pixel_size or 1),
+            "template_ellipticity": vectors[:, 3:],
+        }
+        if lens:
+            radius = lens.shares(float(state["lens_strength"])) @ lens.einstein_radii
+            row |= {"lens_deficit": state["adjustable"][-1], "einstein_radius": radius}
+        return row
+
+
+def _step_length(rng: np.random.Generator) -> float:
+    return float(SHORTEST_STEP ** (rng.random() ** 2))
+
+
+def _walk(
+    state: State,
+    propose: Callable[[State, np.random.Generator], State],
+    log_density: Callable[[State], float],
+    rng: np.random.Generator,
+) -> None:
+    present = log_density(state)
+    for _ in range(PROPOSALS):
+        proposed = log_density(state | (change := propose(state, rng)))
+        if accepts(proposed - present, rng):
+            state |= change
+            present = proposed
