@@ -64,12 +64,13 @@ class Lines:
     def _line(self, images: list[Floats], tolerance: float) -> Floats:
         conditional = self.residual.conditional
         fields: Floats = np.zeros(conditional.prior.shape)
-        if fields.size and any(image.any() for image in images):
-            pairs = zip(conditional.weights, images, strict=True)
+        peak = max(float(np.abs(image).max()) for image in images)  # the solver has single precision
+        if fields.size and peak:
+            pairs = zip(conditional.weights, (image / peak for image in images), strict=True)
             gradient = conditional.gradient(
                 [w * (each - np.average(each, weights=w)) for w, each in pairs], 0.0
             )
-            fields = -conditional.solve(gradient, tolerance * float(gradient.std()))
+            fields = -peak * conditional.solve(gradient, tolerance * float(gradient.std()))
             images = [a + b for a, b in zip(images, self.residual.render_fields(fields), strict=True)]
         return _joined(images, fields)
 
