@@ -10,7 +10,7 @@ from pcatde_dist.config.planes import Planes
 from pcatde_dist.config.position import Position
 
 USUAL_REDSHIFT = 0.4  # of a massive cluster
-WIDEST_LENS = 3 * u.arcmin  # three times the widest that is known
+WIDEST_LENS = 3 * u.arcmin  # three times the widest Einstein radius that is known
 
 
 class LensSettings(Section):
@@ -18,6 +18,7 @@ class LensSettings(Section):
     redshift: Number | None = Field(None, ge=0.01, le=1.9)
     profile: Literal["isothermal", "nfw"] | None = None  # the first
     einstein_radius: Distance | None = None  # for sources at a redshift of 2; zero for no lens
+    core_radius: Distance | None = None
     scale_radius: Length | None = None
 
     deflections: Annotated[Planes, Field(min_length=2, max_length=2)] | None = None  # along x and y
@@ -28,7 +29,7 @@ class LensSettings(Section):
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
-        for key in ("center", "profile", "einstein_radius", "scale_radius"):
+        for key in ("center", "profile", "einstein_radius", "core_radius", "scale_radius"):
             if self.deflections and getattr(self, key) is not None:
                 raise ValueError(f"give either deflections or {key}")
         for key in ("deflection_unit", "source_redshift"):
@@ -40,6 +41,8 @@ class LensSettings(Section):
             raise ValueError("source_redshift must be at least 0.1 over redshift")
         if self.scale_radius is not None and self.profile != "nfw":
             raise ValueError('scale_radius goes with profile = "nfw"')
+        if self.core_radius is not None and self.profile == "nfw":
+            raise ValueError('core_radius goes with profile = "isothermal"')
         return self
 
     @property

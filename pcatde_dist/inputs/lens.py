@@ -16,6 +16,7 @@ from pcatde_dist.model.problem import Problem
 
 # In arcsec. They are even in the root of the radius, so the prior is flat in the velocity dispersion.
 INFERRED_RADII = 70 * np.linspace(0, 1, 11) ** 2
+CORES = (0.0, 0.6)  # over the Einstein radius. With the second, the lens is much like an NFW one
 NODES = 6  # octaves of brightness, past which the published counts say little
 SAMPLES_A_SIDE = 4  # of a pixel
 RINGS_A_PIXEL, EVEN_RINGS = 2, 30  # pixels from the centre, past which the rings widen
@@ -49,13 +50,17 @@ def build_lens(
     else:
         center, radii = _center(settings, grid, problem), INFERRED_RADII
         if given.einstein_radius is not None:
-            radii = np.array([lenses.arcsec(given.einstein_radius, grid, "lens.einstein_radius")])
-        deflectors = [lenses.round_lens(given, "lens.scale_radius", grid, center, each) for each in radii]
+            radii = np.array([lenses.in_arcsec(given, "lens", "einstein_radius", grid)])
+        cores = CORES if given.core_radius is None and given.profile != "nfw" else (0.0,)
+        deflectors = [lenses.round_lens(given, "lens", grid, center, r, c * r) for r in radii for c in cores]
         cells = _rings(problem, grid, center)
+        radius = (
+            "an inferred Einstein radius" if len(radii) > 1 else f"an Einstein radius of {radii[0]:g} arcsec"
+        )
         notes.append(
-            f"lens: {given.profile or 'isothermal'}, at x {center[0]:.1f}, y {center[1]:.1f} and a redshift of "
-            f"{given.redshift or USUAL_REDSHIFT:g}; its Einstein radius is "
-            + ("inferred" if len(radii) > 1 else f"{radii[0]:g} arcsec")
+            f"lens: {given.profile or 'isothermal'}, at pixel ({center[0]:.1f}, {center[1]:.1f}) and a "
+            f"redshift of {given.redshift or USUAL_REDSHIFT:g}, with {radius}"
+            + " and an inferred core" * (len(cores) > 1)
         )
     return tabulate(problem, deflectors, radii, cells, _brightness_at_250(given, loaded, problem))
 
@@ -74,7 +79,12 @@ def tabulate(
     area = np.bincount(cells[domain.mask], minlength=len(rows)) / domain.area
     light *= scale * ((problem.bands[0].pixel_size or 0) / 3600) ** 2
     return Lens(
-        radii, cells, crowding / (area @ crowding)[:, None], faintest, light - (light @ area)[:, None]
+        radii,
+        len(deflectors) // len(radii),
+        cells,
+        crowding / (area @ crowding)[:, None],
+        faintest,
+        light - (light @ area)[:, None],
     )
 
 

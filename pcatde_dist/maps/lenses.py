@@ -1,7 +1,7 @@
 """A cluster's deflections of the light behind it, in the pixels of the reference band."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from pcatde_dist.maps.layers import Layer
 from pcatde_dist.maps.map_files import MapFiles
 
 SOURCE_REDSHIFT = 2.0  # for which an Einstein radius is given
-SCALE_RADIUS = 80 * u.arcsec  # of a massive cluster's NFW profile
+SCALE_RADIUS = 80.0  # arcsec: of a massive cluster's NFW profile
 MOST_MAGNIFICATION = 40.0  # a galaxy's own size sets it
 MATTER_DENSITY = 0.31  # of a flat universe
 _STEP = 0.05  # pixels, for derivatives
@@ -54,12 +54,14 @@ def distance_ratio(lens: float, source: Floats) -> Floats:
 
 
 def round_lens(
-    settings: LensSettings, key: str, grid: Grid, center: tuple[float, float], radius: float
+    settings: LensSettings, key: str, grid: Grid, center: tuple[float, float], radius: float, core: float = 0
 ) -> Deflector:
-    """With that Einstein radius in arcsec."""
-    to_sky = grid.tangent(center)
-    scale = arcsec(settings.scale_radius if settings.scale_radius is not None else SCALE_RADIUS, grid, key)
-    mass = partial(_nfw_mass, scale=scale) if settings.profile == "nfw" else np.abs
+    """With that Einstein radius, and that core unless the settings give one. Both are in arcsec."""
+    to_sky, core = grid.tangent(center), in_arcsec(settings, key, "core_radius", grid, core)
+    scale = in_arcsec(settings, key, "scale_radius", grid, SCALE_RADIUS)
+
+    def mass(radius: Floats) -> Floats:
+        return _nfw_mass(radius / scale) if settings.profile == "nfw" else np.hypot(radius, core) - core
 
     def deflection(x: Floats, y: Floats) -> Floats:
         offsets = np.array(np.broadcast_arrays(x - center[0], y - center[1]))
@@ -71,10 +73,12 @@ def round_lens(
     return Deflector(center, deflection, settings.redshift or USUAL_REDSHIFT, SOURCE_REDSHIFT)
 
 
-def arcsec(length: u.Quantity, grid: Grid, key: str) -> float:
-    value = grid.pixels(length, key) * (grid.pixel_size or 1)
-    if value * u.arcsec > (10 if key.endswith("scale_radius") else 1) * WIDEST_LENS:
-        raise InputError(f"{key}: {length} is far wider than any cluster's; check its unit")
+def in_arcsec(settings: LensSettings, key: str, name: str, grid: Grid, default: float = 0) -> float:
+    if (length := getattr(settings, name)) is None:
+        return default
+    value = grid.pixels(length, f"{key}.{name}") * (grid.pixel_size or 1)
+    if value * u.arcsec > (10 if name == "scale_radius" else 1) * WIDEST_LENS:
+        raise InputError(f"{key}.{name}: {length} is far wider than any cluster's; check its unit")
     return value
 
 
@@ -91,7 +95,7 @@ def mapped_lens(settings: LensSettings, key: str, grid: Grid, notes: list[str]) 
         maps = np.array([_in_own_pixels(layer, own, settings.deflection_unit, key) for layer in layers])
     maps *= _signs(maps, key)[:, None, None]
     middle = np.array(own.middle)
-    center, *ends = np.transpose(own.to(grid, *(middle + [[0, 0], [1, 0], [0, 1]]).T))
+    center, *ends = np.transpose(own.to(grid, *(middle[:, None] + np.eye(2, 3, 1))))
     if not (np.abs(center - grid.middle) < middle[::-1] * own.scale_to(grid) + grid.middle).all():
         raise InputError(f"{key}.deflections: they do not overlap the maps")
     to_reference = np.transpose(ends - center)
@@ -136,9 +140,8 @@ def _signs(maps: Floats, key: str) -> Floats:
     return np.asarray(np.sign(along))
 
 
-def _nfw_mass(radius: Floats, scale: float) -> Floats:
-    """In a cylinder, but for a constant (Bartelmann 1996)."""
-    x = radius / scale
+def _nfw_mass(x: Floats) -> Floats:
+    """In a cylinder of x scale radii, but for a constant (Bartelmann 1996)."""
     root = np.sqrt(1 - x**2 + 0j) + 1e-15
     return np.asarray(np.log(x / 2) + (np.log((1 + root) / x) / root).real)
 

@@ -1,4 +1,4 @@
-"""A galaxy cluster: an elliptical gNFW profile of the SZ effect with one amplitude a band, and its members."""
+"""A galaxy cluster: its SZ effect, an elliptical gNFW profile with one amplitude a band, and its members."""
 
 from dataclasses import replace
 from pathlib import Path

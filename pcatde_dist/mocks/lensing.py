@@ -30,8 +30,8 @@ def make_deflector(mock: MockSettings, grid: Grid) -> lenses.Deflector | None:
         settings = settings.model_copy(update={"redshift": cluster.own_redshift})
     point = settings.center or (cluster.center if cluster else None)
     center = grid.locate(point, f"{_KEY}.center") if point else grid.middle
-    radius = lenses.arcsec(settings.einstein_radius, grid, f"{_KEY}.einstein_radius")
-    return lenses.round_lens(settings, f"{_KEY}.scale_radius", grid, center, radius)
+    radius = lenses.in_arcsec(settings, _KEY, "einstein_radius", grid)
+    return lenses.round_lens(settings, _KEY, grid, center, radius)
 
 
 class RayTracer:

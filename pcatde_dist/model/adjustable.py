@@ -31,7 +31,7 @@ def amplitude_prior(problem: Problem) -> tuple[Floats, Floats]:
 
 
 def log_adjustable_prior(problem: Problem, state: State) -> float:
-    if problem.lens and not 0 <= state["lens_strength"] <= len(problem.lens.einstein_radii) - 1:
+    if problem.lens and ((state["lens"] < 0) | (state["lens"] > problem.lens.last)).any():
         return -np.inf
     mean, precision = amplitude_prior(problem)
     value = precision @ (state["adjustable"] - mean) ** 2
@@ -54,20 +54,19 @@ class AdjustableTerms:
         change = self._profile(template.shape, vector) - self._stated[template.shape]
         return OnLattice(change, np.divide(template.factors, beams))
 
-    def deficit(self, strength: float) -> OnLattice:
-        """It has the colours of the galaxies under the floor."""
+    def deficit(self, shares: Floats) -> OnLattice:
+        """Of that mix of the tabulated lenses. It has the colours of the galaxies under the floor."""
         lens = self.problem.lens
         assert lens
-        light = (lens.shares(strength) @ lens.light)[
-            lens.cells_at(self.problem.domain.pixel(self._x, self._y))
-        ]
+        light = (shares @ lens.light)[lens.cells_at(self.problem.domain.pixel(self._x, self._y))]
         return OnLattice(light * self.fields.lattice.spacing**2, self.fields.settled.faint_colors[0])
 
     def on_lattice(self, state: State) -> list[OnLattice]:
         """Each term at an amplitude of 1, but for the templates' own images."""
         shaped = self.problem.shaped_templates
         terms = [self.reshaping(each, state["template_shape"][each.shape]) for each in shaped]
-        return [*terms, self.deficit(float(state["lens_strength"]))] if self.problem.lens else terms
+        lens = self.problem.lens
+        return [*terms, self.deficit(lens.shares(state["lens"]))] if lens else terms
 
     def stated_map(self, b: int, state: State) -> Floats:
         """Of the templates' own images."""

@@ -44,7 +44,7 @@ def uncounted_area(problem: Problem, state: State) -> float:
 
 
 def lens_crowding(problem: Problem, points: Sources | Shaped) -> Floats:
-    """(strength, point): the lens's factor on each one's prior. Those that are certain to exist have none."""
+    """(lens, point): the lens's factor on each one's prior. Those that are certain to exist have none."""
     assert problem.lens
     brightness = problem.sources.brightness(points.flux)
     crowding = problem.lens.crowding_at(problem.domain.pixel(points.x, points.y), brightness)
@@ -95,9 +95,7 @@ def _log_points(problem: Problem, state: State, points: Shaped) -> Floats:
     of_counts += (1 - listing.FAINT_SLOPE) * np.minimum(excess, 0)
     of_counts[excess < np.log(listing.FAINTEST) * (points.identity > 0)] = -np.inf
     if problem.lens:
-        of_counts += np.log(
-            problem.lens.shares(float(state["lens_strength"])) @ lens_crowding(problem, points)
-        )
+        of_counts += np.log(problem.lens.shares(state["lens"]) @ lens_crowding(problem, points))
     value = np.where(problem.is_certain(points.identity), np.log1p(-state["known_resolved_share"]), of_counts)
     return np.where(problem.domain.contains(points.x, points.y), value, -np.inf)
 

@@ -114,7 +114,7 @@ def stated_values(problem: Problem) -> State:
         "fourier_color": fourier.colors if fourier else np.ones(bands),
         "adjustable": [0] * len(problem.shaped_templates) + [1] * bool(problem.lens),
         "template_shape": np.reshape([shape.stated for shape in problem.shapes], (-1, 5)),
-        "lens_strength": (len(problem.lens.einstein_radii) - 1) / 2 if problem.lens else 0,
+        "lens": problem.lens.last / 2 if problem.lens else [],
         # The bands' responses.
         "optics": np.zeros(OpticsTerms(problem).size),
         "error_scale": np.ones(bands),

@@ -270,12 +270,11 @@ PROBLEM = Record(
     ),
     lens=Record(
         Lens,
-        einstein_radii=Array("strength", "arcsec", "Of each tabulated strength; NaN for deflection maps"),
+        einstein_radii=Array("radius", "arcsec", "Of the tabulated lenses; NaN for deflection maps"),
+        cores=PLAIN,
         cells=Array("y x", "1", "On the domain's grid: pixels that are lensed alike share one"),
-        crowding=Array(
-            "strength cell node", "1", "Density of sources over its mean, by octave of brightness"
-        ),
+        crowding=Array("lens cell node", "1", "Density of sources over its mean, by octave of brightness"),
         faintest=PLAIN,
-        light=Array("strength cell", "1", "Change in the summed brightness under the floor, for each pixel"),
+        light=Array("lens cell", "1", "Change in the summed brightness under the floor, for each pixel"),
     ),
 )

@@ -21,7 +21,7 @@ class DomainTables(NamedTuple):
     # [y, x, layer]: sums over all pixels above and to the left, so that a tile's sum takes four reads.
     sums: Floats
     visibility: Floats  # ln of a source's signal to noise over that of one amid the data; two pixels wider
-    crowding: Floats  # [y, x, node]: the lens's, at its present strength; empty where there is none
+    crowding: Floats  # [y, x, node]: the present lens's; empty where there is none
 
 
 PROPOSALS, USABLE, WEIGHT = range(3)  # the layers: proposals a sweep; usable pixels; weight over its median

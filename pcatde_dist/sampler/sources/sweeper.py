@@ -79,7 +79,7 @@ class Sweeper:
             set_proposal_density(domain, tuning.by_pixel(self._problem, self._proposal_density))
             self._tuned = domain
         if self._problem.lens:
-            domain = domain._replace(crowding=self._crowding(float(state["lens_strength"])))
+            domain = domain._replace(crowding=self._crowding(*state["lens"]))
         self._priors.follow(state)
         prior, weight_scale = self._priors.prior, residual.flat.layouts["weight_scale"]
         if bands > 1:
@@ -105,10 +105,10 @@ def _places(problem: Problem) -> Sources | None:
     return Sources(problem.known.x[rows], problem.known.y[rows], flux, -1 - rows.astype(np.int32))
 
 
-def _crowding(problem: Problem, strength: float) -> Floats:
+def _crowding(problem: Problem, *place: float) -> Floats:
     lens = problem.lens
     assert lens
-    return np.tensordot(lens.shares(strength), lens.crowding, 1).astype(np.float32)[lens.cells]
+    return np.tensordot(lens.shares(np.array(place)), lens.crowding, 1).astype(np.float32)[lens.cells]
 
 
 def _held(mixing: Mixing) -> Mixing:

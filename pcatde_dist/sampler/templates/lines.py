@@ -42,7 +42,7 @@ class Lines:
             for n, each in enumerate(problem.shaped_templates)
         ]
         if problem.lens:
-            shares = problem.lens.shares(float(state["lens_strength"])).tolist()
+            shares = problem.lens.shares(state["lens"]).tolist()
             lines.append(np.sum([share * self._deficit(n) for n, share in enumerate(shares) if share], 0))
         return np.array(lines, float).reshape(-1, self.fixed.shape[1])
 
@@ -56,10 +56,12 @@ class Lines:
         change = maps.terms.reshaping(self.residual.problem.shaped_templates[n], np.array(vector))
         return self._stated[n] + self._line(maps.of_term(change), ROUGH_TOLERANCE)
 
-    def _of_deficit(self, strength: int) -> Floats:
-        maps = self.residual.adjustable
-        assert maps
-        return self._line(maps.of_term(maps.terms.deficit(strength)), ROUGH_TOLERANCE).astype(np.float32)
+    def _of_deficit(self, n: int) -> Floats:
+        maps, lens = self.residual.adjustable, self.residual.problem.lens
+        assert maps and lens
+        return self._line(
+            maps.of_term(maps.terms.deficit(np.eye(len(lens.light))[n])), ROUGH_TOLERANCE
+        ).astype(np.float32)
 
     def _line(self, images: list[Floats], tolerance: float) -> Floats:
         conditional = self.residual.conditional

@@ -44,9 +44,13 @@ class TemplatesAndLens(Update):
             declared["lens_deficit"] = Variable(
                 "hyperparameter", "1", "Light that the lens takes from under the floor, over that expected"
             )
-        if problem.lens and problem.lens.is_inferred:
+        if problem.lens and problem.lens.last[0]:
             declared["einstein_radius"] = Variable(
                 "hyperparameter", "arcsec", "For sources at a redshift of 2"
+            )
+        if problem.lens and problem.lens.last[1]:
+            declared["lens_core"] = Variable(
+                "hyperparameter", "1", "From 0 for a singular lens to 1 for a cored one"
             )
         return declared
 
@@ -60,14 +64,14 @@ class TemplatesAndLens(Update):
         amplitudes = Amplitudes(workspace.derived(Lines), state)
         for n in range(len(problem.shapes)):
             _walk(state, partial(self.reshaped, n), amplitudes.log_evidence, rng)
-        if (lens := problem.lens) and lens.is_inferred and not turn.cooling:
+        if (lens := problem.lens) and lens.last.any() and not turn.cooling:
             crowding = lens_crowding(problem, Sources.of(state))
 
             def log_density(state: State) -> float:
-                of_places = np.log(lens.shares(float(state["lens_strength"])) @ crowding).sum()
+                of_places = np.log(lens.shares(state["lens"]) @ crowding).sum()
                 return amplitudes.log_evidence(state) + float(of_places)
 
-            _walk(state, self.strengthened, log_density, rng)
+            _walk(state, self.moved_lens, log_density, rng)
         amplitudes.draw(state, rng)
 
     def reshaped(self, n: int, state: State, rng: np.random.Generator) -> State:
@@ -77,12 +81,12 @@ class TemplatesAndLens(Update):
         vectors[n] = shape.stated + kept + step * shape.sd * rng.standard_normal(len(shape.sd))
         return {"template_shape": vectors}
 
-    def strengthened(self, state: State, rng: np.random.Generator) -> State:
+    def moved_lens(self, state: State, rng: np.random.Generator) -> State:
         """A symmetric step, which the ends of the range reflect."""
         assert self.problem.lens
-        last = len(self.problem.lens.einstein_radii) - 1
-        moved = abs(state["lens_strength"] + last * _step_length(rng) * rng.uniform(-1, 1))
-        return {"lens_strength": np.array(last - abs(last - moved))}
+        last = self.problem.lens.last
+        moved = np.abs(state["lens"] + last * rng.uniform(-1, 1, 2) * [_step_length(rng), 1])
+        return {"lens": last - np.abs(last - moved)}
 
     def record(self, state: State, workspace: "Workspace") -> dict[str, Any]:
         vectors, lens = state["template_shape"], self.problem.lens
@@ -93,8 +97,8 @@ class TemplatesAndLens(Update):
             "template_ellipticity": vectors[:, 3:],
         }
         if lens:
-            radius = lens.shares(float(state["lens_strength"])) @ lens.einstein_radii
-            row |= {"lens_deficit": state["adjustable"][-1], "einstein_radius": radius}
+            row["lens_deficit"], row["lens_core"] = state["adjustable"][-1], state["lens"][1]
+            row["einstein_radius"] = lens.radius_at(state["lens"])
         return row
 
 
