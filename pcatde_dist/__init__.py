@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from pcatde_dist.analysis.pooling.pooled import Pooled
     from pcatde_dist.analysis.report.verdict import Finding
     from pcatde_dist.analysis.run import Run, open_run
+    from pcatde_dist.analysis.sz.cluster import SzResult
     from pcatde_dist.api.campaign.summary import CampaignSummary
     from pcatde_dist.api.check import check
     from pcatde_dist.api.condense import condense
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from pcatde_dist.api.report import report
     from pcatde_dist.api.result import RunResult
     from pcatde_dist.api.run import resume, run, status
+    from pcatde_dist.api.sz import sz
     from pcatde_dist.errors import InputError, InterruptedRun, PcatdeError
     from pcatde_dist.inputs.build import Prepared
     from pcatde_dist.store.reader import Store, open_store
@@ -36,6 +38,7 @@ __all__ = [
     "Run",
     "RunResult",
     "Store",
+    "SzResult",
     "check",
     "condense",
     "inject",
@@ -48,6 +51,7 @@ __all__ = [
     "resume",
     "run",
     "status",
+    "sz",
 ]
 
 # Each is imported on first use, so that `pcatde --help` and the workers load only what they need.
@@ -56,6 +60,7 @@ _MODULES = {
     "analysis.pooling.pooled": ("Pooled",),
     "analysis.report.verdict": ("Finding",),
     "analysis.run": ("Run", "open_run"),
+    "analysis.sz.cluster": ("SzResult",),
     "api.campaign.summary": ("CampaignSummary",),
     "api.check": ("check",),
     "api.condense": ("condense",),
@@ -65,6 +70,7 @@ _MODULES = {
     "api.report": ("report",),
     "api.result": ("RunResult",),
     "api.run": ("resume", "run", "status"),
+    "api.sz": ("sz",),
     "errors": ("InputError", "InterruptedRun", "PcatdeError"),
     "inputs.build": ("Prepared",),
     "store.reader": ("Store", "open_store"),

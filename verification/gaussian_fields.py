@@ -32,6 +32,7 @@ def strong_fields(problem, contrast=5.0):
     return first._replace(
         noise=noise,
         cloud=8 * first.cloud,
+        floor_density=np.array(0.5),
         tint=np.array(0.05),
         rough=np.full(len(noise), 0.02),
         envelope=contrast ** (wave / 2),

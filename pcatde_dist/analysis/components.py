@@ -9,7 +9,7 @@ from astropy import units as u
 from astropy.io import fits
 
 from pcatde_dist.analysis.draws import require_draws
-from pcatde_dist.analysis.field_draws import FieldDraws
+from pcatde_dist.analysis.field_draws import ADJUSTED_BY, FieldDraws
 from pcatde_dist.analysis.provenance import beam_axes
 from pcatde_dist.arrays import Floats
 from pcatde_dist.config.wcs_header import unpack_tables
@@ -55,7 +55,12 @@ Maps = dict[str, dict[str, PosteriorMap]]  # by band, then by component
 
 
 def parts_of(problem: Problem) -> tuple[str, ...]:
-    return PARTS + FIELD_PARTS * bool(problem.fields) + ("resolved",) * bool(problem.resolved)
+    return (
+        PARTS
+        + FIELD_PARTS * bool(problem.fields)
+        + ("resolved",) * bool(problem.resolved)
+        + ("deficit",) * bool(problem.lens)
+    )
 
 
 def model_draws(store: Store, limit: int) -> Iterator[list[Floats]]:
@@ -69,7 +74,7 @@ def model_draws(store: Store, limit: int) -> Iterator[list[Floats]]:
     bases = [fast_basis(View(band, frame, fourier.order)) for band in problem.bands] if fourier else []
     render_sources, optics = Renderer(problem), OpticsTerms(problem)
     draw_fields = FieldDraws(store) if store.settled else None
-    stored = [name for name in LINEAR_TERMS if name in store.variables]
+    stored = [name for name in (*LINEAR_TERMS, *ADJUSTED_BY) if name in store.variables]
     for chain in range(store.chains):
         terms = {name: store.array(f"posterior/{name}").oindex[chain, picked] for name in stored}
         for d, draw in enumerate(store.catalogs(chain, limit)):
@@ -88,13 +93,18 @@ def model_draws(store: Store, limit: int) -> Iterator[list[Floats]]:
                 sources[b] += optics.render(b, terms["optics_term"][d])
             parts = [np.array(each) for each in zip(sources, diffuse, templates, strict=True)]
             if draw_fields:
-                resolved = draw_fields.render_resolved(draw.catalog)
+                reshaping, deficit = draw_fields.render_adjustable({name: v[d] for name, v in terms.items()})
+                for each, change in zip(parts, reshaping, strict=True):
+                    each[PARTS.index("templates")] += change
+                rest = [
+                    a + b for a, b in zip(draw_fields.render_resolved(draw.catalog), deficit, strict=True)
+                ]
                 residuals = [
-                    band.image - parts[b].sum(0) - sum(resolved[b]) for b, band in enumerate(problem.bands)
+                    band.image - parts[b].sum(0) - sum(rest[b]) for b, band in enumerate(problem.bands)
                 ]
                 for b, (cloud, *others) in enumerate(draw_fields(residuals)):
                     parts[b][PARTS.index("diffuse")] += cloud
-                    parts[b] = np.array([*parts[b], *others, *resolved[b]])
+                    parts[b] = np.array([*parts[b], *others, *rest[b]])
             yield parts
 
 

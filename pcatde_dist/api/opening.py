@@ -16,6 +16,7 @@ from pcatde_dist.config.load import Source, validate
 from pcatde_dist.config.overrides import Overrides, apply_overrides
 from pcatde_dist.config.run import FIXED_KEYS, RunSettings
 from pcatde_dist.config.settings import ModelSettings, Settings
+from pcatde_dist.config.sz import SzSettings
 from pcatde_dist.ensemble.coordinator import Coordinator
 from pcatde_dist.errors import InputError
 from pcatde_dist.inputs.build import build_problem
@@ -38,6 +39,7 @@ class HeldRun:
     settings: dict[str, Any]  # all of them, as they are stored
     origin: Problem | Store  # of a new run, or of a resumed one
     notes: list[str]
+    has_new_sz: bool = False  # which the store must keep, even if its run is finished
 
     def coordinator(self, tell: Callable[[str], None] = lambda line: None) -> Coordinator:
         if isinstance(self.origin, Problem):
@@ -45,7 +47,7 @@ class HeldRun:
             # The chains get the problem as the store gives it back, just as a resumed run's do.
             self.origin = open_store(self.writer.location)
         self.writer.record_settings(self.settings)
-        return Coordinator(self.writer, self.origin, self.run, tell)
+        return Coordinator(self.writer, self.origin, self.run, tell, self.has_new_sz)
 
 
 def hold_run(settings: Settings, location: Location) -> HeldRun:
@@ -69,10 +71,10 @@ def hold_run(settings: Settings, location: Location) -> HeldRun:
                 f"{store.location} holds another run, and was left as it is. It differs in "
                 f"{', '.join(changed[:MOST_DIFFERENCES])}{more}. Choose a new place with --store"
             )
-        return _resumed(writer, store, settings.run)
+        return _resumed(writer, store, settings.run, settings.sz)
 
 
-def hold_stored_run(location: Location, overrides: Overrides = ()) -> HeldRun:
+def hold_stored_run(location: Location, overrides: Overrides = (), sz: SzSettings | None = None) -> HeldRun:
     open_store(location, verify=False)  # so that a mistyped name is not created
     with _closed_on_error(StoreWriter(location)) as writer:
         store = open_store(location)
@@ -85,7 +87,7 @@ def hold_stored_run(location: Location, overrides: Overrides = ()) -> HeldRun:
             raise InputError(f"a resumed run cannot change {', '.join(changed)}")
         if run.draws and (run.target_rhat, run.target_ess) != (before.target_rhat, before.target_ess):
             raise InputError("this run has fixed draws; add --set run.draws= to sample to a target instead")
-        return _resumed(writer, store, run)
+        return _resumed(writer, store, run, sz)
 
 
 def default_store(source: Source) -> Path:
@@ -109,13 +111,17 @@ def _holds_ideal_run(location: Location) -> bool:
         return False
 
 
-def _resumed(writer: StoreWriter, store: Store, run: RunSettings) -> HeldRun:
+def _resumed(writer: StoreWriter, store: Store, run: RunSettings, sz: SzSettings | None) -> HeldRun:
     notes = [f"resuming {store.location} after {store.warmup_draws} draws of burn-in and {store.draws} more"]
     then, now = json.loads(store.attributes["versions"])["pcatde-dist"], version("pcatde-dist")
     writer.expect(variables(store.problem))
     if then != now:
         notes.append(f"it was begun with pcatde-dist {then}, whose further draws would differ from {now}'s")
     settings = json.loads(store.attributes["settings"]) | {"run": run.model_dump(mode="json")}
+    if sz and sz != store.settings.sz:
+        return HeldRun(
+            writer, run, settings | {"sz": sz.model_dump(mode="json")}, store, notes, has_new_sz=True
+        )
     return HeldRun(writer, run, settings, store, notes)
 
 

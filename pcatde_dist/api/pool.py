@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from pcatde_dist.api.campaign.summary import CampaignSummary
 
 TREE, REPORT = "pooled.zarr", "report.html"
-TABLES = ("pooled.ecsv", "amplitudes.ecsv", "sources.ecsv")
+TABLES = ("pooled.ecsv", "amplitudes.ecsv", "clusters.ecsv", "sources.ecsv")
 
 
 class Injection(NamedTuple):
@@ -54,7 +54,7 @@ def pool(
     Returns
     -------
     Pooled
-        Its tables are `members`, `amplitudes` and `sources`.
+        Its tables are `members`, `amplitudes`, `clusters` and `sources`.
 
     Examples
     --------
@@ -64,7 +64,9 @@ def pool(
     _protect_foreign_files(folder, overwrite)
     pooled = Pooled(store, flux_bins)
     _write_tree(pooled, folder / TREE)
-    for name, table in zip(TABLES, (pooled.members, pooled.amplitudes, pooled.sources), strict=True):
+    for name, table in zip(
+        TABLES, (pooled.members, pooled.amplitudes, pooled.clusters, pooled.sources), strict=True
+    ):
         if len(table):
             with replacing(folder / name, overwrite) as scratch:
                 write_ecsv(table, scratch)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from pcatde_dist.cli import check, condense, mock, node, pool, report, run
+from pcatde_dist.cli import check, condense, mock, node, pool, report, run, sz
 from pcatde_dist.errors import PcatdeError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -16,6 +16,7 @@ app.command()(node.node)
 app.command()(check.check)
 app.command()(condense.condense)
 app.command()(report.report)
+app.command()(sz.sz)
 app.command()(mock.mock)
 app.command()(pool.pool)
 app.command()(pool.inject)

@@ -163,6 +163,12 @@ def _with_field(mapping: dict[str, Any], field: Changes) -> dict[str, Any]:
         for index, each in enumerate(as_list(mapping.get("templates", [])))
         if isinstance(each, Mapping) and "profile" in each and "center" not in each
     ]
+    if (
+        not centred
+        and isinstance(lens := mapping.get("lens"), Mapping)
+        and not {"center", "deflections"} & set(lens)
+    ):
+        centred.append("lens")
     if "region" in mapping and "region.center" not in changes:
         centred.append("region")
     if not centred:

@@ -32,6 +32,7 @@ class Coordinator:
         store: Store,
         settings: RunSettings,
         tell: Callable[[str], None] = lambda line: None,
+        must_commit: bool = False,
     ) -> None:
         self.location, self.problem, self.settings, self.tell = store.location, store.problem, settings, tell
         self._notices = Notices(tell, store.progress.get("notes", {}))
@@ -42,7 +43,9 @@ class Coordinator:
         self.outcome: str | None = store.progress["outcome"] if self.monitor.has_stored_goal else None
         self.stopped: str | None = None  # why it ended short of that
         self.error: PcatdeError | None = None
-        if self.finished:
+        if self.finished and must_commit:
+            self._end(outcome=self.outcome)
+        elif self.finished:
             self.close()
         elif not self.monitor.warmup:
             self._decide()

@@ -10,6 +10,7 @@ from astropy.utils.data import conf as astropy_data
 from pcatde_dist.config.limits import MAX_SOURCES
 from pcatde_dist.config.priors import FourierSettings, SourceSettings
 from pcatde_dist.config.settings import Settings
+from pcatde_dist.config.sz import SzSettings
 from pcatde_dist.errors import InputError
 from pcatde_dist.inputs.defaults import depths, fill_fourier, fill_sources
 from pcatde_dist.inputs.fields import field_prior
@@ -18,6 +19,7 @@ from pcatde_dist.inputs.instrument import measured_bands, without_negative_sourc
 from pcatde_dist.inputs.known import read_known
 from pcatde_dist.inputs.lens import build_lens
 from pcatde_dist.inputs.priors import fourier_prior, left_out, resolved_prior, source_prior
+from pcatde_dist.inputs.sz import sz_bands
 from pcatde_dist.inputs.templates import build_shapes, build_templates
 from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.model.band import Band
@@ -76,6 +78,11 @@ def build_problem(settings: Settings) -> Prepared:
     if fields and sources.resolved is not False:
         problem = replace(problem, resolved=resolved_prior(problem))
     notes += _describe_inferred(problem)
+    if settings.sz != SzSettings():  # so that a fault in it shows before the run
+        names = ", ".join(band.name for band in sz_bands(settings.sz, settings.templates, problem))
+        notes.append(
+            f"sz: from the amplitudes in {names}; outside measurements: {len(settings.sz.measurements)}"
+        )
     if (count := expected_sources(problem)) > MAX_SOURCES:
         raise InputError(
             f"sources.min_flux: {sources.min_flux:.3g} implies about {count:.2g} sources, and the limit is "

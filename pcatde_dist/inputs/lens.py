@@ -16,7 +16,7 @@ from pcatde_dist.model.problem import Problem
 
 # In arcsec. They are even in the root of the radius, so the prior is flat in the velocity dispersion.
 INFERRED_RADII = 70 * np.linspace(0, 1, 11) ** 2
-CORES = (0.0, 0.6)  # over the Einstein radius. With the second, the lens is much like an NFW one
+CORES = (0.0, 0.5)  # over the Einstein radius. With the second, the lens is much like an NFW one
 NODES = 6  # octaves of brightness, past which the published counts say little
 SAMPLES_A_SIDE = 4  # of a pixel
 RINGS_A_PIXEL, EVEN_RINGS = 2, 30  # pixels from the centre, past which the rings widen
@@ -60,7 +60,8 @@ def build_lens(
         notes.append(
             f"lens: {given.profile or 'isothermal'}, at pixel ({center[0]:.1f}, {center[1]:.1f}) and a "
             f"redshift of {given.redshift or USUAL_REDSHIFT:g}, with {radius}"
-            + " and an inferred core" * (len(cores) > 1)
+            + " and an inferred core"
+            * (len(cores) > 1)
         )
     return tabulate(problem, deflectors, radii, cells, _brightness_at_250(given, loaded, problem))
 
@@ -77,15 +78,9 @@ def tabulate(
         np.array, zip(*(_lensed(each, x, y, faintest / scale) for each in deflectors), strict=True)
     )
     area = np.bincount(cells[domain.mask], minlength=len(rows)) / domain.area
-    light *= scale * ((problem.bands[0].pixel_size or 0) / 3600) ** 2
-    return Lens(
-        radii,
-        len(deflectors) // len(radii),
-        cells,
-        crowding / (area @ crowding)[:, None],
-        faintest,
-        light - (light @ area)[:, None],
-    )
+    mean = area @ crowding
+    light = scale * (light - (light @ area)[:, None]) / mean[:, :1]
+    return Lens(radii, len(deflectors) // len(radii), cells, crowding / mean[:, None], faintest, light)
 
 
 def _lensed(deflector: lenses.Deflector, x: Floats, y: Floats, floor: float) -> tuple[Floats, Floats]:

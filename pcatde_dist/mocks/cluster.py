@@ -44,7 +44,7 @@ def make_cluster(settings: ClusterSettings, survey: list[LoadedBand], fit: Setti
         y, levels = None, _levels(settings, survey)
     else:
         after_beam, (y, levels) = False, _thermal(settings, shape, survey, fit.sz.bandpasses)
-    cluster = Cluster({}, {}, y)
+    cluster = Cluster({}, {}, y, None if y is None else float(settings.temperature / u.keV))
     for each in survey:
         if (name := each.band.name) in levels:
             image = profile_image(shape, _KEY, each.grid, reference, each.band)
@@ -59,12 +59,10 @@ def measure_elsewhere(
     settings: ClusterSettings, cluster: Cluster, rng: np.random.Generator
 ) -> list[Measurement]:
     """What other telescopes would read, with their noise."""
-    assert cluster.y and settings.temperature is not None
+    assert cluster.y and cluster.temperature
     found = []
     for planned in settings.measurements:
-        true = cluster.y * sz_spectrum(
-            planned.frequency.to_value(u.GHz), settings.temperature.to_value(u.keV)
-        )
+        true = cluster.y * sz_spectrum(planned.frequency.to_value(u.GHz), cluster.temperature)
         mean = float(rng.normal(true, in_mjy_sr(planned.sd, planned.frequency))) * u.MJy / u.sr
         found.append(validate(Measurement, {"frequency": planned.frequency, "sd": planned.sd, "mean": mean}))
     return found

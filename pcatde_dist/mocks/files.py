@@ -94,7 +94,10 @@ def _amplitude_table(mock: Mock) -> Table:
             "template": [f"{TEMPLATE_NAME}_{band.name}" for band in bands],
             "amplitude": Column(levels, unit=bands[0].level_unit),
             "brightness": brightness.to(u.MJy / u.sr),
-        }
+        },
+        meta={"y": cluster.y, "temperature_keV": cluster.temperature}
+        if (cluster := mock.truth.cluster).y
+        else {},
     )
 
 

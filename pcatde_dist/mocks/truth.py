@@ -34,7 +34,8 @@ class Cluster(NamedTuple):
 
     templates: dict[str, Floats]  # through the beam
     amplitudes: dict[str, float]  # in the band's level unit
-    y: float | None = None  # where it has a temperature
+    y: float | None = None
+    temperature: float | None = None  # keV
 
 
 class Truth(NamedTuple):

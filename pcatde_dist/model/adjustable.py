@@ -56,10 +56,12 @@ class AdjustableTerms:
 
     def deficit(self, shares: Floats) -> OnLattice:
         """Of that mix of the tabulated lenses. It has the colours of the galaxies under the floor."""
-        lens = self.problem.lens
+        lens, settled = self.problem.lens, self.fields.settled
         assert lens
         light = (shares @ lens.light)[lens.cells_at(self.problem.domain.pixel(self._x, self._y))]
-        return OnLattice(light * self.fields.lattice.spacing**2, self.fields.settled.faint_colors[0])
+        return OnLattice(
+            light * settled.floor_density * self.fields.lattice.spacing**2, settled.faint_colors[0]
+        )
 
     def on_lattice(self, state: State) -> list[OnLattice]:
         """Each term at an amplitude of 1, but for the templates' own images."""

@@ -4,7 +4,8 @@ It moves the sources of each brightness about the domain, and keeps their number
 those of the field as it is lensed. The light that it lifts over the floor is then missing under the floor.
 
 The effects are tabulated for a grid of lenses, by Einstein radius and by core, and mix linearly between them.
-A state's `lens` is a place on that grid, counted in its steps, and has a flat prior.
+A state's `lens` is a place on that grid, counted in its steps, and has a flat prior. The first and
+last thirds of the way between the cores are the two lenses themselves, since most are near one or the other.
 """
 
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ import numpy as np
 from pcatde_dist.arrays import Floats, Ints
 
 OCTAVE = float(np.log(2))
-DEFICIT_SD = 0.25  # of the factor on the missing light, about 1. The faint counts are known about that well
+DEFICIT_SD = 0.2  # of the factor on the missing light, about 1. The faint counts are known about that well
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,25 +27,32 @@ class Lens:
     # brightness from `faintest`, between which it is linear, and beyond which it is level.
     crowding: Floats
     faintest: float
-    light: Floats  # (lens, cell): the summed brightness under the floor for each pixel, less its mean
+    # (lens, cell): the summed brightness under the floor, less its mean, over the mean density of sources at
+    # the floor in a unit of ln brightness.
+    light: Floats
 
     @property
     def last(self) -> Floats:
         """The place of the grid's far corner."""
-        return np.array([len(self.einstein_radii), self.cores]) - 1.0
+        return np.array([len(self.einstein_radii) - 1, self.cores - 1], float)
 
     def shares(self, place: Floats) -> Floats:
         """Of each tabulated lens."""
-        steps = np.indices((len(self.einstein_radii), self.cores)).reshape(2, -1)
-        return np.asarray((1 - np.abs(steps - place[:, None])).clip(0).prod(0))
+        of_radii = (1 - np.abs(np.arange(len(self.einstein_radii)) - place[0])).clip(0)
+        cored = self.cored_share(place)
+        return np.outer(of_radii, [1 - cored, cored][: self.cores]).ravel()
+
+    def cored_share(self, place: Floats) -> float:
+        return min(max(3 * float(place[1]) - 1, 0), 1)
 
     def radius_at(self, place: Floats) -> float:
         return float(np.interp(place[0], np.arange(len(self.einstein_radii)), self.einstein_radii))
 
-    def place_of(self, einstein_radius: float, core: float) -> Floats:
-        return np.array(
-            [np.interp(einstein_radius, self.einstein_radii, np.arange(len(self.einstein_radii))), core]
-        )
+    def place_of(self, einstein_radius: float | None, cored_share: float) -> Floats:
+        """The radius is None where it is given."""
+        steps = np.arange(len(self.einstein_radii))
+        step = 0 if einstein_radius is None else np.interp(einstein_radius, self.einstein_radii, steps)
+        return np.array([step, (cored_share + 1) / 3])
 
     def cells_at(self, pixels: tuple[Ints, Ints]) -> Ints:
         """Past the domain's grid, those of its edge."""

@@ -45,6 +45,7 @@ class Known(NamedTuple):
     catalog: Catalog
     amplitudes: dict[str, float]  # by the fit's label, in the store's unit
     maps: dict[str, Floats]  # named like PSW_CIRRUS
+    temperature: float = np.nan  # a cluster's, in keV
 
 
 class CampaignFolder:
@@ -98,15 +99,22 @@ class CampaignFolder:
                 Catalog.of_table(sources, [name for name in sources.names if name.startswith("flux_")]),
                 {str(label): float(value) for label, value in hdus["AMPLITUDES"].data},
                 {hdu.name: np.array(hdu.data, float) for hdu in hdus[3:]},
+                float(hdus[0].header.get("TEMP_KEV", np.nan)),
             )
 
     def write_known(
-        self, name: str, sources: Table, amplitudes: Mapping[str, float], maps: list[fits.ImageHDU]
+        self,
+        name: str,
+        sources: Table,
+        amplitudes: Mapping[str, float],
+        maps: list[fits.ImageHDU],
+        temperature: float | None = None,
     ) -> None:
         labels, values = np.array(list(amplitudes), str), np.array(list(amplitudes.values()), float)
         tables = {"CATALOG": sources, "AMPLITUDES": Table({"template": labels, "amplitude": values})}
         hdus = [fits.BinTableHDU(table, name=title) for title, table in tables.items()]
-        fits.HDUList([fits.PrimaryHDU(), *hdus, *maps]).writeto(content := io.BytesIO())
+        primary = fits.PrimaryHDU(header=fits.Header({"TEMP_KEV": temperature} if temperature else {}))
+        fits.HDUList([primary, *hdus, *maps]).writeto(content := io.BytesIO())
         self._write(f"truth/{name}.fits", content.getvalue())
 
     def require_vacant_or_ours(self) -> None:

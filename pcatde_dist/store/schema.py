@@ -275,6 +275,8 @@ PROBLEM = Record(
         cells=Array("y x", "1", "On the domain's grid: pixels that are lensed alike share one"),
         crowding=Array("lens cell node", "1", "Density of sources over its mean, by octave of brightness"),
         faintest=PLAIN,
-        light=Array("lens cell", "1", "Change in the summed brightness under the floor, for each pixel"),
+        light=Array(
+            "lens cell", "1", "Change in the light under the floor, over the density of sources there"
+        ),
     ),
 )

@@ -24,6 +24,7 @@ ENTRIES = {
         "1",
         "Their mean fluxes over that, and the principal axis of their scatter",
     ),
+    "floor_density": ("", "pixel-2", "Sources at the floor, in a unit of ln brightness"),
     "cloud": ("node", "({level})2", "Power of the cloud a site, from the longest wave to the beam's scale"),
     "cloud_colors": ("band", "1", "Level of the cloud in each band"),
     "tint": ("", "1", "Power of the changes in its colour, over its own"),

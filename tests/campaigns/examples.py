@@ -4,6 +4,7 @@ import numpy as np
 from astropy.io import fits
 
 from pcatde_dist.mocks.catalogs import catalog_table
+from pcatde_dist.mocks.truth import Galaxies
 from pcatde_dist.store.campaign import CampaignFolder, Entry, Manifest
 from tests.analysis.examples import header
 
@@ -52,4 +53,4 @@ def lay_out(path, **kinds):
 
 def write_truth(folder, name, problem, catalog, **amplitudes):
     with folder.held():
-        folder.write_known(name, catalog_table(problem.bands, catalog), amplitudes, [])
+        folder.write_known(name, catalog_table(problem.bands, Galaxies.unlensed(catalog)), amplitudes, [])

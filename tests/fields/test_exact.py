@@ -16,6 +16,7 @@ from pcatde_dist.render.fields.beyond import Beyond
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.fields.moves import FieldMoves
 from pcatde_dist.sampler.sources.tiling import Tiling
+from pcatde_dist.sampler.templates.update import TemplatesAndLens
 from pcatde_dist.sampler.update import Turn
 from verification.calibration import blank
 from verification.gaussian_fields import design, draw_maps, strong_fields, with_fields
@@ -121,7 +122,10 @@ def scores_after(move, cloud, count=400, noise=1):
             first | {"linear": drawn[:2], "field": drawn[2:].astype(np.float32).reshape(first["field"].shape)}
         )
         sampler.workspace.rebuild(state)
-        getattr(sampler.workspace.derived(FieldMoves), move)(state, of_move)
+        if move == "draw_templates":
+            TemplatesAndLens(sampler.problem).step(state, sampler.workspace, of_move, Turn(0))
+        else:
+            getattr(sampler.workspace.derived(FieldMoves), move)(state, of_move)
         kept = sampler.workspace.residual.weighted[0].copy()
         sampler.workspace.rebuild(state)
         np.testing.assert_allclose(kept, sampler.workspace.residual.weighted[0], atol=1e-3)

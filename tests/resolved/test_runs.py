@@ -124,7 +124,7 @@ def test_a_truth_table_gives_the_same_mock_again(tmp_path):
     major, minor, _ = axes_of(added.spread)
     assert ((6 * np.sqrt(major * minor) - 25) ** 2 <= 15**2).all() and (minor / major >= 0.5).all()
     assert added.flux[:, 1] == pytest.approx(3 * added.flux[:, 0])
-    again = mock_of(tmp_path, catalog_table(made.bands, made.truth.catalog))
+    again = mock_of(tmp_path, catalog_table(made.bands, made.truth.galaxies))
     np.testing.assert_allclose(again.bands[1].image, made.bands[1].image, atol=1e-3)
 
 

@@ -28,6 +28,7 @@ from pcatde_dist.sampler.update import Turn
 from verification.calibration import blank
 from verification.gaussian_fields import with_fields
 from verification.integration import linear_model
+from verification.lensed import with_lens
 from verification.lists import with_listing
 from verification.populations import with_rare_colors
 from verification.probes import Probe
@@ -67,8 +68,11 @@ def listed(problem, state):
 def source_ratios(move, model, count=40):
     """For sweeps of one proposal a tile: the states, and the kernel's ratio less the proposals' own."""
     (problem, _, state), rng, found = fresh(), np.random.default_rng(1), []
-    if model == "listing":
+    if model in ("listing", "lens"):
         problem, state = listed(problem, state)
+    if model == "lens":
+        problem = with_lens(problem)
+        state |= {"lens": np.array([1.3, 0.4]), "adjustable": np.ones(1)}
     if model != "ideal":
         problem = with_rare_colors(problem)
         state |= {"color_drift": np.array([-0.4, 0.7]), "rare_share": np.array(0.8)}
@@ -88,7 +92,8 @@ def source_ratios(move, model, count=40):
 
 
 @pytest.mark.parametrize(
-    ("move", "model"), [*product(OTHER_MOVES, ["ideal", "rare colours"]), *product(MOVES, ["listing"])]
+    ("move", "model"),
+    [*product(OTHER_MOVES, ["ideal", "rare colours"]), *product(MOVES, ["listing", "lens"])],
 )
 def test_a_source_move(move, model):
     problem, found = source_ratios(move, model)
@@ -101,6 +106,8 @@ def test_a_source_move(move, model):
 
     assert misses().max() < ROUNDING
     assert misses(error_scale=np.full(3, 0.7)).max() > 10 * ROUNDING
+    if (move, model) == ("birth_death", "lens"):
+        assert misses(lens=np.zeros(2)).max() > 10 * ROUNDING
 
 
 def log_marginal(problem, state):

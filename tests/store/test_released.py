@@ -38,6 +38,9 @@ SINCE_FORMAT_1 = {
     "mean_empty",
     "step.fill_empty",
     "step.claim",
+    "adjustable",
+    "template_shape",
+    "lens",
 }
 SINCE_FORMAT_1 |= {f"resolved.{name}" for name in Shaped._fields}
 

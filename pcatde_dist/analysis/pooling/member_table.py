@@ -69,6 +69,11 @@ def _cells(member: Measured) -> Iterator[_Cell]:
     for (i, (one, first)), (j, (other, second)) in combinations(enumerate(member.amplitudes.items()), 2):
         unit = str(Unit(first.unit) * Unit(second.unit))
         yield _Cell(f"cov_{one}_{other}", unit, f"Covariance of {one} and {other}", member.covariance[i, j])
+    if member.sz:
+        for name, unit, each in (("y", "", member.sz.y), ("temperature", "keV", member.sz.temperature)):
+            yield _Cell(name, unit, "Posterior median, given all of [sz]", each.median)
+            yield _Cell(f"{name}_lo", unit, "Lower end of its shortest 68% interval", each.lo)
+            yield _Cell(f"{name}_hi", unit, "Upper end of that interval", each.hi)
     for quantity, row in rows.items():
         name = re.sub(r"\[|, ", "_", quantity).removesuffix("]")
         yield from _moments(name, row["unit"], row["mean"], row["sd"])

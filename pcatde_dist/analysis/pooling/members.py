@@ -10,6 +10,9 @@ from pcatde_dist.analysis.amplitudes import ONE_SIGMA, brightness_scale
 from pcatde_dist.analysis.checks import after_run_warnings
 from pcatde_dist.analysis.pooling.sources import SourceTally
 from pcatde_dist.analysis.run import Run
+from pcatde_dist.analysis.sz.cluster import Estimate, SzResult
+from pcatde_dist.analysis.sz.of_run import lacks_lens, sz_result_if_any
+from pcatde_dist.analysis.sz.spectrum import Spectrum
 from pcatde_dist.arrays import Floats
 from pcatde_dist.diagnostics.convergence import Verdict
 from pcatde_dist.store.campaign import Entry, Known
@@ -30,6 +33,13 @@ class Amplitude(NamedTuple):
     samples: Floats  # thinned
 
 
+class ClusterFit(NamedTuple):
+    spectrum: Spectrum
+    y: Estimate
+    temperature: Estimate
+    true_temperature: float  # NaN where it is not known
+
+
 class Measured(NamedTuple):
     entry: Entry
     verdict: Verdict
@@ -42,6 +52,8 @@ class Measured(NamedTuple):
     posterior: Dataset  # thinned
     sources: SourceTally | None
     warnings: list[str]
+    sz: ClusterFit | None
+    lacks_lens: bool
 
 
 def measure(entry: Entry, run: Run, known: Known | None, sources: SourceTally | None) -> Measured:
@@ -58,6 +70,12 @@ def measure(entry: Entry, run: Run, known: Known | None, sources: SourceTally | 
             moments = float(own.mean()), float(own.std())
             amplitudes[template.label] = Amplitude(unit, scale, *moments, true, covered, own[:, kept].ravel())
     times = (store.array(f"{phase}sample_stats/time")[:].sum(dtype=float) for phase in ("warmup_", ""))
+    warnings, cluster = after_run_warnings(store, by_place=entry.kind == "real"), None
+    if isinstance(result := sz_result_if_any(run), SzResult):
+        estimates = Estimate.of(result.y), Estimate.of(result.temperature)
+        cluster = ClusterFit(result.spectrum, *estimates, known.temperature if known else np.nan)
+    elif result:
+        warnings.append(result)
     return Measured(
         entry,
         run.verdict,
@@ -69,7 +87,9 @@ def measure(entry: Entry, run: Run, known: Known | None, sources: SourceTally | 
         covariance,
         _posterior(run, kept),
         sources,
-        after_run_warnings(store, by_place=entry.kind == "real"),
+        warnings,
+        cluster,
+        lacks_lens(run),
     )
 
 

@@ -1,6 +1,6 @@
 """Plots of pooled results. Each draws on the matplotlib axes that it is given."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from pcatde_dist.analysis.amplitudes import density
 from pcatde_dist.analysis.plots.style import BLUE, GREY, plain_log_ticks
 from pcatde_dist.analysis.pooling.amplitudes import pooled_samples
 from pcatde_dist.analysis.pooling.members import Amplitude, Measured
+from pcatde_dist.analysis.sz.cluster import Estimate
 
 MOST_CURVES = 40
 # By column of the sources' table: the axis' label, and what a perfect fit gives.
@@ -58,3 +59,11 @@ def plot_fields(ax: Axes, names: Sequence[str], amplitudes: Sequence[Amplitude |
     ax.axvline(0, color=GREY, linewidth=0.8)
     ax.set_yticks(range(len(names)), names, parse_math=False)
     ax.set(xlabel=label, ylim=(len(names) - 0.5, -0.5))
+
+
+def plot_temperatures(ax: Axes, by_member: Mapping[str, Estimate]) -> None:
+    median, low, high = np.reshape(list(by_member.values()), (-1, 3)).T
+    ax.hlines(rows := range(len(median)), low, high, color=BLUE)
+    ax.plot(median, rows, "o", markersize=4, color=BLUE)
+    ax.set_yticks(rows, list(by_member), parse_math=False, fontsize=7)
+    ax.set(xlabel="Temperature, keV", xlim=(0, None), ylim=(len(median) - 0.5, -0.5))

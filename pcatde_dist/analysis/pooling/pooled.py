@@ -8,6 +8,7 @@ import numpy as np
 from astropy.table import Column, Table, vstack
 
 from pcatde_dist.analysis.pooling import amplitudes, sources
+from pcatde_dist.analysis.pooling.clusters import sample_table
 from pcatde_dist.analysis.pooling.member_table import add_labels, member_table
 from pcatde_dist.analysis.pooling.members import Measured, measure
 from pcatde_dist.analysis.pooling.purity import purity_columns
@@ -29,7 +30,7 @@ CONVERGED, UNCONVERGED = "converged", "not converged"
 
 
 class Pooled:
-    """A campaign's results: `members`, `amplitudes` and `sources` are tables, and `tree` is for ArviZ."""
+    """A campaign's results: the tables `members`, `amplitudes`, `clusters` and `sources`, and a `tree`."""
 
     def __init__(self, store: Location, flux_bins: Sequence[float] | None = None) -> None:
         self.folder, self._trim = CampaignFolder(store), flux_bins is None
@@ -84,6 +85,15 @@ class Pooled:
         )
         add_labels(table, [member.entry.labels for member, _ in rows])
         return table
+
+    @cached_property
+    def clusters(self) -> Table:
+        """One row for each sample of clusters, with its mean temperature."""
+        return sample_table(self.measured.values())
+
+    @property
+    def lacks_lens(self) -> bool:
+        return any(member.lacks_lens for member in self.measured.values())
 
     @cached_property
     def sources_by_case(self) -> dict[str, Table]:

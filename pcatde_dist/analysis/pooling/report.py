@@ -14,8 +14,8 @@ from pcatde_dist.analysis.report.page import Page, with_error
 from pcatde_dist.analysis.report.science_sections import panels
 from pcatde_dist.analysis.report.verdict import Finding
 from pcatde_dist.analysis.scoring import reliable_above
+from pcatde_dist.analysis.sz.of_run import NOT_LENSED
 
-LENSING = "An SZ amplitude is not corrected for the cluster's lensing of the galaxies behind it."
 MOST_PLOTTED = 12  # cases; the tables hold them all
 SHARES = dict.fromkeys(["completeness", "false_discovery", "by_chance", "coverage", "coverage_above"], ".2f")
 MOCK_METHOD = (
@@ -67,6 +67,8 @@ def pooled_report(pooled: Pooled) -> Page:
         _add_fields(page, real)
     if len(pooled.amplitudes):
         _add_amplitudes(page, pooled)
+    if len(pooled.clusters):
+        _add_clusters(page, pooled)
     for injected in (False, True):
         tables = {k: t for k, t in pooled.sources_by_case.items() if ("by_chance" in t.colnames) == injected}
         if tables := {name: table for name, table in tables.items() if len(table)}:
@@ -106,7 +108,9 @@ def _add_fields(page: Page, members: Sequence[Measured]) -> None:
     counts = [member.posterior["n_sources"].values for member in members]
     table["sources"] = Column([with_error(n.mean(), n.std()) for n in counts], meta={"numeric": True})
     table["rhat"], table["ess"] = [m.verdict.rhat for m in members], [m.verdict.ess for m in members]
-    caption = "Posterior means and standard deviations." + bool(kinds) * f" {LENSING}"
+    caption = (
+        "Posterior means and standard deviations." + any(m.lacks_lens for m in members) * f" {NOT_LENSED}"
+    )
     page.table(table, caption, {"rhat": ".3f", "ess": ".0f", "correlation": ".2f"})
     if kinds and len(members) > 1:
         height = 1.2 + 0.2 * min(len(members), 100)
@@ -124,7 +128,8 @@ def _add_amplitudes(page: Page, pooled: Pooled) -> None:
     names = table.colnames[: table.colnames.index("realizations")]
     page.table(
         table[[*names, "realizations", "true", "MAP", "lo", "hi"]],
-        f"The peak of the pooled posterior, and its 68% highest-density interval. {LENSING}",
+        "The peak of the pooled posterior, and its 68% highest-density interval."
+        + pooled.lacks_lens * f" {NOT_LENSED}",
         dict.fromkeys(table.colnames, ".3g"),
     )
     shares = ["pull_mean", "pull_rms", "coverage_68", "coverage_95"]
@@ -142,6 +147,19 @@ def _add_amplitudes(page: Page, pooled: Pooled) -> None:
         for ax, (members, label) in zip(axes, shown, strict=True):
             plots.plot_pooled_amplitude(ax, members, label)
             ax.set_title(title(members[0]), parse_math=False)
+
+
+def _add_clusters(page: Page, pooled: Pooled) -> None:
+    page.section(
+        "Temperatures",
+        "The clusters of a sample have log-normal temperatures, and share one calibration. X-ray "
+        "temperatures enter the ratio to them and each cluster's own interval, but not the sample's mean.",
+    )
+    table = pooled.clusters
+    page.table(table, "Medians, and shortest 68% intervals.", dict.fromkeys(table.colnames, "#.3g"))
+    shown = {m.entry.name: m.sz.temperature for m in list(pooled.measured.values())[:100] if m.sz}
+    with panels(page, 1, "Each cluster's median and 68% interval.", 2, 1.2 + 0.15 * len(shown)) as (ax,):
+        plots.plot_temperatures(ax, shown)
 
 
 def _add_sources(page: Page, pooled: Pooled, tables: dict[str, Table], injected: bool) -> None:

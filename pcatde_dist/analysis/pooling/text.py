@@ -4,7 +4,8 @@ from astropy.table import Table
 
 from pcatde_dist.analysis.pooling.amplitudes import DIMENSIONAL
 from pcatde_dist.analysis.pooling.pooled import Pooled
-from pcatde_dist.analysis.pooling.report import LENSING, verdict
+from pcatde_dist.analysis.pooling.report import verdict
+from pcatde_dist.analysis.sz.of_run import NOT_LENSED
 
 MOST_ROWS = 64
 AMPLITUDES = ("template", "true", "bias", "bias_err", "scatter", "sd", "pull_mean", "pull_rms", "coverage_68")
@@ -27,8 +28,9 @@ def describe(pooled: Pooled) -> str:
     lines += _table(pooled.amplitudes, [*axes, *AMPLITUDES, *units]) + _table(
         pooled.sources, [*axes, *SOURCES]
     )
-    if any(member.amplitudes for member in pooled.measured.values()):
-        lines += ["", LENSING]
+    lines += _table(pooled.clusters, pooled.clusters.colnames)
+    if pooled.lacks_lens:
+        lines += ["", NOT_LENSED]
     return "\n".join(lines)
 
 

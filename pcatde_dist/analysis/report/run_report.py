@@ -9,7 +9,7 @@ import numpy as np
 from astropy.table import Column, Table
 
 from pcatde_dist.analysis import plots
-from pcatde_dist.analysis.report import science_sections, sky_sections
+from pcatde_dist.analysis.report import cluster_sections, science_sections, sky_sections
 from pcatde_dist.analysis.report.instrument_section import add_instrument
 from pcatde_dist.analysis.report.page import Page, with_error
 from pcatde_dist.analysis.report.verdict import BURN_IN, verdict
@@ -61,6 +61,9 @@ def _add_posterior(page: Page, run: Run) -> None:
     science_sections.add_populations(page, run, condensed)
     if run.problem.templates:
         science_sections.add_templates(page, run)
+    if run.problem.lens:
+        cluster_sections.add_lens(page, run)
+    cluster_sections.add_sz(page, run)
     if len(run.hyperparameters):
         page.section(
             "Inferred priors", "These were sampled with the sources. They do not decide when a run stops."

@@ -15,6 +15,7 @@ from pcatde_dist.analysis.plots.style import BLUE, GREY, ORANGE
 from pcatde_dist.analysis.report.page import WIDTH, Page, with_error
 from pcatde_dist.analysis.run import Run
 from pcatde_dist.analysis.spectra import power_spectrum
+from pcatde_dist.analysis.sz.of_run import NOT_LENSED, lacks_lens
 
 BRIGHTEST = 20
 
@@ -85,8 +86,8 @@ def add_templates(page: Page, run: Run) -> None:
     table.rename_column("map", "MAP")
     page.table(
         table,
-        "The most probable amplitude (MAP) and its 68% highest-density interval (lo, hi). "
-        "An SZ amplitude is not corrected for the cluster's lensing of the galaxies behind it.",
+        "The most probable amplitude (MAP) and its 68% highest-density interval (lo, hi)."
+        + f" {NOT_LENSED}" * lacks_lens(run),
         dict.fromkeys(table.colnames, "#.3g"),
     )
     joint = len(templates) == 2

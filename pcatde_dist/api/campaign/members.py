@@ -16,6 +16,7 @@ from pcatde_dist.config.campaign import NEGATED, Case, Member
 from pcatde_dist.config.planes import named_files
 from pcatde_dist.config.run import FIXED_KEYS
 from pcatde_dist.config.settings import Settings
+from pcatde_dist.config.sz import SzSettings
 from pcatde_dist.inputs.build import Prepared, build_problem
 from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.mocks.catalogs import catalog_table
@@ -48,9 +49,10 @@ class Preparer:
         """None if it has already met its goal. A member that has begun needs only its store."""
         location, run = folder.member_location(member.name), member.case.settings.run
         if store := folder.store(member.name):
-            if is_finished(store, member):
+            sz = _with_own_measurements(member.case.settings, store)
+            if is_finished(store, member) and sz == store.settings.sz:
                 return None
-            opened = hold_stored_run(location)
+            opened = hold_stored_run(location, sz=sz)
             return replace(opened, run=run, settings=opened.settings | {"run": run.model_dump(mode="json")})
         inputs = self._inputs(member)
         opened = hold_run(inputs.settings, location)
@@ -85,7 +87,16 @@ def _write_truth(folder: CampaignFolder, name: str, mock: Mock, amplitudes: dict
         for band, image in zip(mock.bands, images, strict=True)
         if image.any()
     ]
-    folder.write_known(name, catalog_table(mock.bands, mock.truth.galaxies), amplitudes, maps)
+    folder.write_known(
+        name, catalog_table(mock.bands, mock.truth.galaxies), amplitudes, maps, mock.truth.cluster.temperature
+    )
+
+
+def _with_own_measurements(settings: Settings, store: Store) -> SzSettings:
+    """The config's [sz], and then what a mock drew for this member."""
+    cluster = settings.mock.cluster if settings.mock else None
+    drawn = store.settings.sz.measurements[::-1][: len(cluster.measurements) if cluster else 0][::-1]
+    return settings.sz.model_copy(update={"measurements": settings.sz.measurements + drawn})
 
 
 def is_finished(store: Store, member: Member) -> bool:

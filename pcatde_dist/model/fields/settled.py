@@ -17,6 +17,7 @@ class Settled(NamedTuple):
     faint_colors: (
         Floats  # (2, band): their mean fluxes over that, and the scatter along which those vary most
     )
+    floor_density: Floats  # (): the sources at the floor, for each pixel and unit of ln brightness
     cloud: Floats  # (node,): the cloud's power in the first band, where the envelope is 1
     cloud_colors: Floats  # (band,): its level in each band
     tint: Floats  # (): the power of the changes in its colour, over its own

@@ -60,10 +60,14 @@ def pilot_round(sampler: "Sampler", seed: int, before: State | None) -> State:
 def faint_variance(problem: Problem, state: State) -> float:
     """On each site, if the counts go on under the floor with `FAINT_SLOPE`. Listed sources are not in it."""
     assert problem.fields
-    density = np.exp(counts.log_density(problem, state["slope"], float(state["mean_count"])))
+    density = _floor_density(problem, state)
     of_listed = faint_moment(state["listing"], problem.sources.log_knots[0], 2) * problem.infers_listing
     share = 1 / (3 - FAINT_SLOPE) - of_listed
     return float(density * (problem.sources.knots[0] * problem.fields.lattice.spacing) ** 2 * share)
+
+
+def _floor_density(problem: Problem, state: State) -> float:
+    return float(np.exp(counts.log_density(problem, state["slope"], float(state["mean_count"]))))
 
 
 def _find_clear_sources(sampler: "Sampler", state: State, done: int, rng: np.random.Generator) -> None:
@@ -99,6 +103,9 @@ def _refit(
     workspace.rebuild(state)
     given = workspace.residual.with_fields(state)
     settled = refit(workspace.residual.conditional, given, gain, faint, rng)
+    if faint is not None:  # the counts are known
+        density = (1 - gain) * settled.floor_density + gain * _floor_density(sampler.problem, state)
+        settled = settled._replace(floor_density=np.array(density))
     root = colors.covariance_root(state["color_log_width"], state["color_partial"])
     change = faint_colors(sampler.problem.sources, state["color_mean"], root @ root.T) - settled.faint_colors
     _adopt(sampler, state, settled._replace(faint_colors=settled.faint_colors + gain * change), given.sketch)

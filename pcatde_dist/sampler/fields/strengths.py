@@ -46,6 +46,7 @@ def first_settled(problem: Problem) -> Settled:
         faint_colors=faint_colors(
             problem.sources, problem.sources.color_mean, problem.sources.color_covariance
         ),
+        floor_density=np.array(0.0),
         cloud=cloud * has_cloud,
         cloud_colors=np.ones(bands) if prior.cloud_colors is None else np.array(prior.cloud_colors),
         tint=np.array(0.0),

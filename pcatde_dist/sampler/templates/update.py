@@ -90,14 +90,14 @@ class TemplatesAndLens(Update):
 
     def record(self, state: State, workspace: "Workspace") -> dict[str, Any]:
         vectors, lens = state["template_shape"], self.problem.lens
-        row = {
+        row: dict[str, Any] = {
             "template_x": vectors[:, 0],
             "template_y": vectors[:, 1],
             "template_size": np.exp(vectors[:, 2]) * (self.problem.bands[0].pixel_size or 1),
             "template_ellipticity": vectors[:, 3:],
         }
         if lens:
-            row["lens_deficit"], row["lens_core"] = state["adjustable"][-1], state["lens"][1]
+            row["lens_deficit"], row["lens_core"] = state["adjustable"][-1], lens.cored_share(state["lens"])
             row["einstein_radius"] = lens.radius_at(state["lens"])
         return row
 

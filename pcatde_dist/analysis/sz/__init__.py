@@ -1,0 +1,1 @@
+"""From a cluster's amplitudes to Compton y and the electrons' temperature."""

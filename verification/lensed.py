@@ -1,0 +1,46 @@
+"""Small problems with a lens and a template of inferred shape, and draws that owe nothing to the sampler."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pcatde_dist.maps.profiles import gaussian
+from pcatde_dist.model.lens import Lens
+from pcatde_dist.model.problem import Template, TemplateShape
+from verification.problems import prior_sources
+
+
+def with_lens(problem, light=0.1):
+    """Its tables are random, so that every entry matters. It has three radii and two cores."""
+    rng, mask = np.random.default_rng(0), problem.domain.mask
+    cells = np.indices(mask.shape)[1] * 4 // mask.shape[1]
+    area = np.bincount(cells[mask]) / mask.sum()
+    crowding = np.exp(rng.normal(0, 0.5, (6, 4, 1)) + rng.normal(0, 0.3, (6, 4, 3)))
+    crowding /= (area @ crowding)[:, None]
+    faintest = float(problem.sources.knots[0])
+    return replace(
+        problem,
+        lens=Lens(np.array([0.0, 10, 40]), 2, cells, crowding, faintest, rng.normal(0, light, (6, 4))),
+    )
+
+
+def with_shape(problem, amplitude=20.0):
+    """One more template, in the first band."""
+    radii, (rows, columns) = np.linspace(0, 5, 200), problem.bands[0].image.shape
+    stated = np.array([columns / 2, rows / 2, np.log(4), 0.1, 0])
+    shape = TemplateShape("halo", radii, gaussian(radii), stated, np.array([0.7, 0.7, 0.2, 0, 0.1]))
+    y, x = np.indices((rows, columns))
+    images = {problem.bands[0].name: gaussian(np.hypot(x - stated[0], y - stated[1]) / 5)}
+    factors = (1.0,) + (0.0,) * (len(problem.bands) - 1)
+    halo = Template("halo", images, prior_mean=amplitude, prior_sd=amplitude / 4, shape=0, factors=factors)
+    return replace(problem, templates=(halo, *problem.templates), shapes=(shape,))
+
+
+def lensed_sources(problem, place, count, rng):
+    """By thinning, which keeps their mean number."""
+    lens, most = problem.lens, problem.lens.crowding.max()
+    sources = prior_sources(problem, rng.poisson(count * most), rng)
+    crowding = lens.shares(place) @ lens.crowding_at(
+        problem.domain.pixel(sources.x, sources.y), sources.flux[:, 0]
+    )
+    return sources.take(rng.random(len(crowding)) * most < crowding)
