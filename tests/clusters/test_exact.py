@@ -84,12 +84,12 @@ def test_the_evidence_is_the_posterior_with_the_amplitudes_integrated_out():
 
 def changes_after_steps(count):
     """In each of some statistics of exact draws: the z of its mean change, and that change's rms."""
-    rng, changes = np.random.default_rng(1), []
+    rng, changes, workspace = np.random.default_rng(1), [], blank(1)[0].workspace
+    (shape,) = blank(1)[0].problem.shapes
     for _ in range(count):
         problem, state = exact_draw(rng)
-        (shape,), workspace = problem.shapes, blank(1)[0].workspace
 
-        def statistics(state, problem=problem, shape=shape):
+        def statistics(state, problem=problem):
             crowding = problem.lens.shares(state["lens"]) @ lens_crowding(problem, Sources.of(state))
             normals = (state["template_shape"][0] - shape.stated)[shape.sd > 0] / shape.sd[shape.sd > 0]
             fit = log_likelihood(problem, state) + workspace.residual.field_maps.fields.log_prior(

@@ -31,12 +31,14 @@ def round_lens(radius=36.0, **settings):
     return lenses.round_lens(validate(LensSettings, settings), "lens", GRID, CENTER, radius)
 
 
-def images_of(deflector, x, redshift):
-    x = np.array(x, float)
-    sources = Galaxies.unlensed(
-        Catalog(CENTER[0] + x, CENTER[1] + 0.013 + 0 * x, np.ones((len(x), 1))), redshift
-    )
-    return RayTracer(deflector, np.zeros(2), np.full(2, 39.0), 6.0).images(sources)
+def images_of(offset, redshift):
+    """Of a hundred galaxies that far from the lens: each image's distance from it, and its flux."""
+    places = offset * np.exp(1j * np.arange(1, 101))
+    sources = Catalog(CENTER[0] + places.real, CENTER[1] + places.imag, np.ones((100, 1)))
+    tracer = RayTracer(round_lens(), np.zeros(2), np.full(2, 39.0), 6.0)
+    x, y, flux, _ = tracer.images(Galaxies.unlensed(sources, redshift)).catalog
+    radii = np.hypot(x - CENTER[0], y - CENTER[1])
+    return radii[radii > 0.5], flux[radii > 0.5, 0]  # the triangles round the centre give it a core
 
 
 def mock_of(**recipe):
@@ -55,18 +57,17 @@ def test_the_distances_are_astropys():
     assert ratios == pytest.approx([0, 1 - distance[0] / distance[1]], abs=1e-4)
 
 
-@pytest.mark.parametrize(("offset", "places"), [(2, [-4, 8]), (9, [15])])
-def test_an_isothermal_lens_makes_the_known_images(offset, places):
-    seen = images_of(round_lens(), [offset], 2.0)
-    seen = seen.take(np.hypot(seen.catalog.x - CENTER[0], seen.catalog.y - CENTER[1]) > 0.5)
-    order = np.argsort(seen.catalog.x)
-    assert seen.catalog.x[order] - CENTER[0] == pytest.approx(places, abs=0.02)
-    assert seen.catalog.flux[order, 0] == pytest.approx(np.abs(places) / offset, rel=0.04)
+@pytest.mark.parametrize(("offset", "distances"), [(2, [4, 8]), (9, [15])])
+def test_an_isothermal_lens_makes_the_known_images(offset, distances):
+    radii, flux = images_of(offset, 2.0)
+    assert np.sort(radii) == pytest.approx(np.repeat(distances, 100), abs=0.02)
+    assert flux[np.argsort(radii)].reshape(-1, 100).mean(1) == pytest.approx(
+        np.divide(distances, offset), rel=0.02
+    )
 
 
 def test_a_galaxy_in_front_is_left_alone():
-    seen = images_of(round_lens(), [2], 0.3)
-    assert (*seen.catalog.x, *seen.magnification) == pytest.approx((CENTER[0] + 2, 1))
+    np.testing.assert_allclose(images_of(2, 0.3), np.repeat([[2], [1]], 100, 1))
 
 
 def test_the_nfw_deflection_is_that_of_the_projected_density():
@@ -134,8 +135,11 @@ def test_the_fits_tables_predict_the_traced_galaxies():
     is_inner, flux = inner[problem.domain.pixel(seen.x, seen.y)], seen.flux[:, 0]
     light = np.where(flux < floor, flux, 0) / 60
     deficit = light[is_inner].sum() / inner.sum() - light.sum() / problem.domain.area
-    assert deficit == pytest.approx(lens.light[0][lens.cells[inner]].mean(), rel=0.2) and deficit < 0
     near_floor = np.abs(np.log(flux / floor)) < 0.4
+    density = near_floor.sum() / 0.8 / 60 / problem.domain.area
+    assert (
+        deficit == pytest.approx(density * lens.light[0][lens.cells[inner]].mean(), rel=0.2) and deficit < 0
+    )
     crowding = is_inner[near_floor].mean() * problem.domain.area / inner.sum()
     assert (
         crowding == pytest.approx(lens.crowding[0, :, 0][lens.cells[inner]].mean(), rel=0.2)

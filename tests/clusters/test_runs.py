@@ -39,7 +39,7 @@ MOCK = make_mock(
                 "lens": {"einstein_radius": "20 arcsec"},
             },
             "templates": [PROFILE | {"center_error": "10 arcsec", "size_error": "20 arcsec"}],
-            "run": {"chains": 1, "burn_in": 24, "draws": 40},
+            "run": {"chains": 1, "burn_in": 24, "draws": 100},
         }
     )
 )

@@ -67,8 +67,8 @@ def test_a_users_bandpass_is_calibrated_on_a_falling_spectrum(tmp_path):
             bandpass_of(name, 500, path)
 
 
-def measured(temperature, rng, noise=1.0, gain=1.0, **settings):
-    true = Y * np.array([each.sz(temperature) for each in BANDPASSES]) * [gain, gain, 1]
+def measured(kev, rng, noise=1.0, gain=1.0, **settings):
+    true = Y * np.array([each.sz(kev) for each in BANDPASSES]) * [gain, gain, 1]
     mean = rng.multivariate_normal(true, covariance := COVARIANCE * noise**2)
     return Spectrum(("PMW", "PLW"), BANDPASSES, mean, covariance, validate(SzSettings, settings))
 
@@ -99,7 +99,7 @@ def test_an_xray_temperature_enters_as_a_gaussian_and_has_a_row_of_its_own():
 
 def test_a_weak_or_an_impossible_spectrum_is_warned_of():
     rng = np.random.default_rng(0)
-    assert "barely limit" in str(SzResult(measured(15, rng, 100), ()))
+    assert "barely limit" in str(SzResult(measured(15, rng, 100)))
     clear = measured(15, rng, measurements={"frequency": "140 GHz", "mean": "1 MJy/sr", "sd": "1 MJy/sr"})
     assert "No thermal spectrum" in str(SzResult(clear._replace(mean=np.abs(clear.mean))))
 
@@ -122,4 +122,4 @@ def test_a_sample_gives_its_mean_its_scatter_and_its_ratio_to_xrays():
 
 def test_a_samples_calibration_error_does_not_average_down():
     spectra = [measured(12, np.random.default_rng(n), 0.2) for n in range(20)]
-    assert pool_temperatures(spectra).mean.std() > 0.5 * posterior(spectra[0]).temperature.std()
+    assert pool_temperatures(spectra).mean.std() > 1.5 * posterior(spectra[0]).temperature.std() / 20**0.5

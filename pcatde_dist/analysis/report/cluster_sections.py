@@ -39,8 +39,8 @@ def add_sz(page: Page, run: Run) -> None:
     page.table(
         table,
         "Medians and shortest 68% intervals, from the relativistic spectrum through the bands' responses. "
-        f"They include calibration errors of {settings.common_calibration_error:.1%} in all bands together and "
-        f"{settings.band_calibration_error:.1%} in each. y is that where the template is 1.",
+        f"They include calibration errors of {settings.common_calibration_error:.1%} in all bands "
+        f"together and {settings.band_calibration_error:.1%} in each. y is that where the template is 1.",
         {name: ".2e" if name.startswith("y") else ".1f" for name in table.colnames},
     )
     caption = "Given all the data. The band holds 68%, and the contours 68% and 95%."

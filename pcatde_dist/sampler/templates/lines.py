@@ -19,7 +19,7 @@ from pcatde_dist.model.state import State
 from pcatde_dist.sampler.metropolis import gaussian_step
 from pcatde_dist.sampler.residual import Residual
 
-TOLERANCE, ROUGH_TOLERANCE = 0.01, 0.1  # of the solver, for the lines that are made once and made often
+TOLERANCE, ROUGH_TOLERANCE = 0.01, 0.1  # of the solver. A deficit is weak, so a rough line serves it
 
 
 class Lines:
@@ -54,7 +54,7 @@ class Lines:
         maps = self.residual.adjustable
         assert maps
         change = maps.terms.reshaping(self.residual.problem.shaped_templates[n], np.array(vector))
-        return self._stated[n] + self._line(maps.of_term(change), ROUGH_TOLERANCE)
+        return self._stated[n] + self._line(maps.of_term(change), TOLERANCE)
 
     def _of_deficit(self, n: int) -> Floats:
         maps, lens = self.residual.adjustable, self.residual.problem.lens

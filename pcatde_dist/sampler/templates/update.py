@@ -4,7 +4,7 @@ The shapes and the lens take Metropolis steps with every amplitude integrated ou
 follows. Each step is reversible under its own prior, so only the maps and the sources' places decide.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,9 +17,12 @@ from pcatde_dist.sampler.update import Turn, Update
 from pcatde_dist.variables import Variable, Variables
 
 if TYPE_CHECKING:
+    from pcatde_dist.sampler.templates.lines import Amplitudes
     from pcatde_dist.sampler.workspace import Workspace
 
-SWEEPS_A_STEP, PROPOSALS = 4, 2
+SWEEPS_A_STEP, LENS_PROPOSALS = 4, 2
+PARTS = (slice(0, 2), slice(2, 3), slice(3, 5))  # of a shape, which the data may know unequally well
+FIRST_PASSES = (0, 10, 10, 10)  # over those, in a chain's start
 SHORTEST_STEP = 0.02  # over the prior's width. Most are long, since the data seldom narrow it by much
 
 
@@ -62,8 +65,8 @@ class TemplatesAndLens(Update):
         from pcatde_dist.sampler.templates.lines import Amplitudes, Lines
 
         amplitudes = Amplitudes(workspace.derived(Lines), state)
-        for n in range(len(problem.shapes)):
-            _walk(state, partial(self.reshaped, n), amplitudes.log_evidence, rng)
+        if not turn.cooling:  # in raised noise a shape would stray, and sources would make up for that
+            self._walk_shapes(state, amplitudes, rng, 1)
         if (lens := problem.lens) and lens.last.any() and not turn.cooling:
             crowding = lens_crowding(problem, Sources.of(state))
 
@@ -71,14 +74,40 @@ class TemplatesAndLens(Update):
                 of_places = np.log(lens.shares(state["lens"]) @ crowding).sum()
                 return amplitudes.log_evidence(state) + float(of_places)
 
-            _walk(state, self.moved_lens, log_density, rng)
+            _walk(state, [self.moved_lens] * LENS_PROPOSALS, log_density, rng)
         amplitudes.draw(state, rng)
 
-    def reshaped(self, n: int, state: State, rng: np.random.Generator) -> State:
+    def marginalize(self, state: State, workspace: "Workspace") -> None:
+        """Finds the shapes before any source can take their light."""
+        if self.problem.shapes and not state["adjustable"][0]:  # as only a new state has it
+            from pcatde_dist.render.fields.noise_maps import mean_fields
+            from pcatde_dist.sampler.templates.lines import Amplitudes, Lines
+
+            residual, rng = workspace.residual, np.random.default_rng(0)
+            for count in FIRST_PASSES:
+                if state["field"].size:  # the lines are only rough, so the fields must be near their mean
+                    mean = mean_fields(residual.conditional, residual.with_fields(state))
+                    residual.shift_fields(state, mean - state["field"])
+                amplitudes = Amplitudes(workspace.derived(Lines), state)
+                self._walk_shapes(state, amplitudes, rng, count)
+                amplitudes.draw(state, rng)
+
+    def _walk_shapes(
+        self, state: State, amplitudes: "Amplitudes", rng: np.random.Generator, count: int
+    ) -> None:
+        proposals = [
+            partial(self.reshaped, n, part)
+            for n, shape in enumerate(self.problem.shapes)
+            for part in PARTS
+            if shape.sd[part].any()
+        ]
+        _walk(state, proposals * count, amplitudes.log_evidence, rng)
+
+    def reshaped(self, n: int, part: slice, state: State, rng: np.random.Generator) -> State:
         """A Crank-Nicolson step (Cotter et al. 2013)."""
         shape, vectors, step = self.problem.shapes[n], state["template_shape"].copy(), _step_length(rng)
         kept = np.sqrt(1 - step**2) * (vectors[n] - shape.stated)
-        vectors[n] = shape.stated + kept + step * shape.sd * rng.standard_normal(len(shape.sd))
+        vectors[n, part] = (shape.stated + kept + step * shape.sd * rng.standard_normal(len(kept)))[part]
         return {"template_shape": vectors}
 
     def moved_lens(self, state: State, rng: np.random.Generator) -> State:
@@ -108,12 +137,12 @@ def _step_length(rng: np.random.Generator) -> float:
 
 def _walk(
     state: State,
-    propose: Callable[[State, np.random.Generator], State],
+    proposals: Sequence[Callable[[State, np.random.Generator], State]],
     log_density: Callable[[State], float],
     rng: np.random.Generator,
 ) -> None:
-    present = log_density(state)
-    for _ in range(PROPOSALS):
+    present = log_density(state) if proposals else 0
+    for propose in proposals:
         proposed = log_density(state | (change := propose(state, rng)))
         if accepts(proposed - present, rng):
             state |= change
