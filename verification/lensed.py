@@ -11,7 +11,7 @@ from verification.problems import prior_sources
 
 
 def with_lens(problem, light=0.1):
-    """Its tables are random, so that every entry matters. It has three radii and two cores."""
+    """Its tables are random, so that every entry matters. It has three radii and two profiles."""
     rng, mask = np.random.default_rng(0), problem.domain.mask
     cells = np.indices(mask.shape)[1] * 4 // mask.shape[1]
     area = np.bincount(cells[mask]) / mask.sum()

@@ -18,7 +18,7 @@ from pcatde_dist.store.settled import GROUP
 
 KINDS = ("cloud", "faint", "noise")
 OF_SHAPES = ("template_x", "template_y", "template_size", "template_ellipticity")
-ADJUSTED_BY = (*OF_SHAPES, "einstein_radius", "lens_core", "lens_deficit")
+ADJUSTED_BY = (*OF_SHAPES, "einstein_radius", "lens_nfw_share", "lens_deficit")
 
 
 class FieldDraws:
@@ -71,7 +71,7 @@ class FieldDraws:
                     image += draw["template_amplitude"][n] * change
         if not (lens := problem.lens):
             return reshaping, [[] for _ in self._usable]
-        place = lens.place_of(draw.get("einstein_radius"), draw.get("lens_core", 0))
+        place = lens.place_of(draw.get("einstein_radius"), draw.get("lens_nfw_share", 0))
         deficit = maps.of_term(maps.terms.deficit(lens.shares(place)))
         return reshaping, [[draw["lens_deficit"] * image] for image in deficit]
 

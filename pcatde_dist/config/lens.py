@@ -16,9 +16,8 @@ WIDEST_LENS = 3 * u.arcmin  # three times the widest Einstein radius that is kno
 class LensSettings(Section):
     center: Position | None = None
     redshift: Number | None = Field(None, ge=0.01, le=1.9)
-    profile: Literal["isothermal", "nfw"] | None = None  # the first
+    profile: Literal["isothermal", "nfw"] | None = None
     einstein_radius: Distance | None = None  # for sources at a redshift of 2; zero for no lens
-    core_radius: Distance | None = None
     scale_radius: Length | None = None
 
     deflections: Annotated[Planes, Field(min_length=2, max_length=2)] | None = None  # along x and y
@@ -29,7 +28,7 @@ class LensSettings(Section):
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
-        for key in ("center", "profile", "einstein_radius", "core_radius", "scale_radius"):
+        for key in ("center", "profile", "einstein_radius", "scale_radius"):
             if self.deflections and getattr(self, key) is not None:
                 raise ValueError(f"give either deflections or {key}")
         for key in ("deflection_unit", "source_redshift"):
@@ -39,10 +38,8 @@ class LensSettings(Section):
             raise ValueError("deflections need the redshift of the lens")
         if self.source_redshift is not None and self.source_redshift < (self.redshift or 0) + 0.1:
             raise ValueError("source_redshift must be at least 0.1 over redshift")
-        if self.scale_radius is not None and self.profile != "nfw":
-            raise ValueError('scale_radius goes with profile = "nfw"')
-        if self.core_radius is not None and self.profile == "nfw":
-            raise ValueError('core_radius goes with profile = "isothermal"')
+        if self.scale_radius is not None and self.profile == "isothermal":
+            raise ValueError('scale_radius is that of profile = "nfw"')
         return self
 
     @property

@@ -14,9 +14,9 @@ from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.model.lens import OCTAVE, Lens
 from pcatde_dist.model.problem import Problem
 
-# In arcsec. They are even in the root of the radius, so the prior is flat in the velocity dispersion.
-INFERRED_RADII = 70 * np.linspace(0, 1, 11) ** 2
-CORES = (0.0, 0.5)  # over the Einstein radius. With the second, the lens is much like an NFW one
+# In arcsec. The prior is flat in the root of the radius, as in the velocity dispersion. The first few are
+# zero, or the prior would add a lens to every field in which the data cannot rule out a weak one.
+INFERRED_RADII = 70 * np.linspace(-0.3, 1, 14).clip(0) ** 2
 NODES = 6  # octaves of brightness, past which the published counts say little
 SAMPLES_A_SIDE = 4  # of a pixel
 RINGS_A_PIXEL, EVEN_RINGS = 2, 30  # pixels from the centre, past which the rings widen
@@ -51,17 +51,14 @@ def build_lens(
         center, radii = _center(settings, grid, problem), INFERRED_RADII
         if given.einstein_radius is not None:
             radii = np.array([lenses.in_arcsec(given, "lens", "einstein_radius", grid)])
-        cores = CORES if given.core_radius is None and given.profile != "nfw" else (0.0,)
-        deflectors = [lenses.round_lens(given, "lens", grid, center, r, c * r) for r in radii for c in cores]
+        profiles = [given.profile] if given.profile else ["isothermal", "nfw"]
+        kinds = [given.model_copy(update={"profile": profile}) for profile in profiles]
+        deflectors = [lenses.round_lens(kind, "lens", grid, center, r) for r in radii for kind in kinds]
         cells = _rings(problem, grid, center)
-        radius = (
-            "an inferred Einstein radius" if len(radii) > 1 else f"an Einstein radius of {radii[0]:g} arcsec"
-        )
         notes.append(
-            f"lens: {given.profile or 'isothermal'}, at pixel ({center[0]:.1f}, {center[1]:.1f}) and a "
-            f"redshift of {given.redshift or USUAL_REDSHIFT:g}, with {radius}"
-            + " and an inferred core"
-            * (len(cores) > 1)
+            f"lens: {' to '.join(profiles)}, at pixel ({center[0]:.1f}, {center[1]:.1f}) and a redshift of "
+            f"{given.redshift or USUAL_REDSHIFT:g}; its Einstein radius is "
+            + ("inferred" if len(radii) > 1 else f"{radii[0]:g} arcsec")
         )
     return tabulate(problem, deflectors, radii, cells, _brightness_at_250(given, loaded, problem))
 

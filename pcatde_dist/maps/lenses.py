@@ -16,7 +16,7 @@ from pcatde_dist.maps.layers import Layer
 from pcatde_dist.maps.map_files import MapFiles
 
 SOURCE_REDSHIFT = 2.0  # for which an Einstein radius is given
-SCALE_RADIUS = 80.0  # arcsec: of a massive cluster's NFW profile
+SCALE_LENGTH = 180.0  # arcsec. By default, an NFW scale radius is its geometric mean with the Einstein radius
 MOST_MAGNIFICATION = 40.0  # a galaxy's own size sets it
 MATTER_DENSITY = 0.31  # of a flat universe
 _STEP = 0.05  # pixels, for derivatives
@@ -54,14 +54,14 @@ def distance_ratio(lens: float, source: Floats) -> Floats:
 
 
 def round_lens(
-    settings: LensSettings, key: str, grid: Grid, center: tuple[float, float], radius: float, core: float = 0
+    settings: LensSettings, key: str, grid: Grid, center: tuple[float, float], radius: float
 ) -> Deflector:
-    """With that Einstein radius, and that core unless the settings give one. Both are in arcsec."""
-    to_sky, core = grid.tangent(center), in_arcsec(settings, key, "core_radius", grid, core)
-    scale = in_arcsec(settings, key, "scale_radius", grid, SCALE_RADIUS)
+    """With that Einstein radius in arcsec. It is isothermal unless the settings say otherwise."""
+    to_sky = grid.tangent(center)
+    scale = in_arcsec(settings, key, "scale_radius", grid, np.sqrt(SCALE_LENGTH * max(radius, 1e-3)))
 
     def mass(radius: Floats) -> Floats:
-        return _nfw_mass(radius / scale) if settings.profile == "nfw" else np.hypot(radius, core) - core
+        return _nfw_mass(radius / scale) if settings.profile == "nfw" else radius
 
     def deflection(x: Floats, y: Floats) -> Floats:
         offsets = np.array(np.broadcast_arrays(x - center[0], y - center[1]))

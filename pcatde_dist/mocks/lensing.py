@@ -26,6 +26,8 @@ def make_deflector(mock: MockSettings, grid: Grid) -> lenses.Deflector | None:
         return lenses.mapped_lens(settings, _KEY, grid, [])
     if settings.einstein_radius is None:
         raise InputError(f"{_KEY}: give its einstein_radius, or its deflections")
+    if settings.scale_radius is not None and not settings.profile:
+        raise InputError(f'{_KEY}: scale_radius needs profile = "nfw"')
     if cluster and not settings.redshift:
         settings = settings.model_copy(update={"redshift": cluster.own_redshift})
     point = settings.center or (cluster.center if cluster else None)

@@ -3,9 +3,9 @@
 It moves the sources of each brightness about the domain, and keeps their number. So the inferred counts are
 those of the field as it is lensed. The light that it lifts over the floor is then missing under the floor.
 
-The effects are tabulated for a grid of lenses, by Einstein radius and by core, and mix linearly between them.
-A state's `lens` is a place on that grid, counted in its steps, and has a flat prior. The first and
-last thirds of the way between the cores are the two lenses themselves, since most are near one or the other.
+The effects are tabulated for a grid of lenses, by Einstein radius and by profile, and mix linearly between
+them. A state's `lens` is a place on that grid, counted in its steps, and has a flat prior. The first and last
+thirds of the way between two profiles are those profiles themselves.
 """
 
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ DEFICIT_SD = 0.2  # of the factor on the missing light, about 1. The faint count
 @dataclass(frozen=True, eq=False)
 class Lens:
     einstein_radii: Floats  # in arcsec; only one where it is given
-    cores: int  # 2 where the profile is between a singular and a cored one, and else 1
+    profiles: int  # 2 where it is between an isothermal and an NFW one, and else 1
     cells: Ints  # on the domain's grid: pixels that are lensed alike share one
     # (lens, cell, node): the density of sources over its mean in the domain. The nodes are octaves of
     # brightness from `faintest`, between which it is linear, and beyond which it is level.
@@ -34,25 +34,25 @@ class Lens:
     @property
     def last(self) -> Floats:
         """The place of the grid's far corner."""
-        return np.array([len(self.einstein_radii) - 1, self.cores - 1], float)
+        return np.array([len(self.einstein_radii) - 1, self.profiles - 1], float)
 
     def shares(self, place: Floats) -> Floats:
         """Of each tabulated lens."""
         of_radii = (1 - np.abs(np.arange(len(self.einstein_radii)) - place[0])).clip(0)
-        cored = self.cored_share(place)
-        return np.outer(of_radii, [1 - cored, cored][: self.cores]).ravel()
+        nfw = self.nfw_share(place)
+        return np.outer(of_radii, [1 - nfw, nfw][: self.profiles]).ravel()
 
-    def cored_share(self, place: Floats) -> float:
+    def nfw_share(self, place: Floats) -> float:
         return min(max(3 * float(place[1]) - 1, 0), 1)
 
     def radius_at(self, place: Floats) -> float:
         return float(np.interp(place[0], np.arange(len(self.einstein_radii)), self.einstein_radii))
 
-    def place_of(self, einstein_radius: float | None, cored_share: float) -> Floats:
+    def place_of(self, einstein_radius: float | None, nfw_share: float) -> Floats:
         """The radius is None where it is given."""
         steps = np.arange(len(self.einstein_radii))
         step = 0 if einstein_radius is None else np.interp(einstein_radius, self.einstein_radii, steps)
-        return np.array([step, (cored_share + 1) / 3])
+        return np.array([step, (nfw_share + 1) / 3])
 
     def cells_at(self, pixels: tuple[Ints, Ints]) -> Ints:
         """Past the domain's grid, those of its edge."""

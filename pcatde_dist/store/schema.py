@@ -271,7 +271,7 @@ PROBLEM = Record(
     lens=Record(
         Lens,
         einstein_radii=Array("radius", "arcsec", "Of the tabulated lenses; NaN for deflection maps"),
-        cores=PLAIN,
+        profiles=PLAIN,
         cells=Array("y x", "1", "On the domain's grid: pixels that are lensed alike share one"),
         crowding=Array("lens cell node", "1", "Density of sources over its mean, by octave of brightness"),
         faintest=PLAIN,

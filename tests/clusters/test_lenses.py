@@ -119,7 +119,7 @@ def test_unclear_deflection_maps_are_refused(maps, cause):
 
 
 def test_the_fits_tables_predict_the_traced_galaxies():
-    stated = {"center": "14.5 14.5 pix", "einstein_radius": "30 arcsec", "core_radius": "10 arcsec"}
+    stated = {"center": "14.5 14.5 pix", "einstein_radius": "30 arcsec", "profile": "nfw"}
     problem = prepared(lens=stated).problem
     settings = load_settings({"mock": SMALL | {"galaxies": {"min_flux": "0.05 mJy"}}})
     survey, lens, floor = load_survey(settings, settings.mock), problem.lens, problem.sources.min_flux
@@ -172,7 +172,7 @@ def test_a_template_map_with_no_lens_is_told_so_and_gives_a_lens_its_centre():
         ({"lens": {}}, "give its center"),
         ({"lens": {"center": "1 1 pix", "einstein_radius": "35 arcmin"}}, "check its unit"),
         ({"lens": {"center": "1 1 pix"}, "model": {"ideal": True}}, "ideal model"),
-        ({"lens": {"scale_radius": "1 arcmin"}}, "nfw"),
+        ({"lens": {"scale_radius": "1 arcmin", "profile": "isothermal"}}, "nfw"),
         ({"templates": [GNFW | {"size_error": "3 arcmin"}]}, "size_error"),
         ({"templates": [GNFW], "sz": {"template": "zs"}}, "none is called"),
         ({"templates": [GNFW], "sz": {"temperature": {"mean": "17", "sd": "1 keV"}}}, "unit"),

@@ -52,8 +52,8 @@ class TemplatesAndLens(Update):
                 "hyperparameter", "arcsec", "For sources at a redshift of 2"
             )
         if problem.lens and problem.lens.last[1]:
-            declared["lens_core"] = Variable(
-                "hyperparameter", "1", "From 0 for a singular lens to 1 for a cored one"
+            declared["lens_nfw_share"] = Variable(
+                "hyperparameter", "1", "From 0 for an isothermal lens to 1 for NFW"
             )
         return declared
 
@@ -126,7 +126,10 @@ class TemplatesAndLens(Update):
             "template_ellipticity": vectors[:, 3:],
         }
         if lens:
-            row["lens_deficit"], row["lens_core"] = state["adjustable"][-1], lens.cored_share(state["lens"])
+            row["lens_deficit"], row["lens_nfw_share"] = (
+                state["adjustable"][-1],
+                lens.nfw_share(state["lens"]),
+            )
             row["einstein_radius"] = lens.radius_at(state["lens"])
         return row
 
