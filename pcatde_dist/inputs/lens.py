@@ -48,7 +48,7 @@ def build_lens(
         cells: Ints = np.arange(problem.domain.mask.size).reshape(problem.domain.mask.shape)
         notes.append(f"lens: from its deflection maps, at a redshift of {given.redshift:g}")
     else:
-        center, radii = _center(settings, grid, problem), INFERRED_RADII
+        center, radii = _center(settings, grid, problem, notes), INFERRED_RADII
         if given.einstein_radius is not None:
             radii = np.array([lenses.in_arcsec(given, "lens", "einstein_radius", grid)])
         profiles = [given.profile] if given.profile else ["isothermal", "nfw"]
@@ -60,10 +60,10 @@ def build_lens(
             f"{given.redshift or USUAL_REDSHIFT:g}; its Einstein radius is "
             + ("inferred" if len(radii) > 1 else f"{radii[0]:g} arcsec")
         )
-    return tabulate(problem, deflectors, radii, cells, _brightness_at_250(given, loaded, problem))
+    return _tabulate(problem, deflectors, radii, cells, _brightness_at_250(given, loaded, problem))
 
 
-def tabulate(
+def _tabulate(
     problem: Problem, deflectors: Sequence[lenses.Deflector], radii: Floats, cells: Ints, scale: float
 ) -> Lens:
     """`scale` is the brightness of a usual galaxy of 1 mJy at 250 um."""
@@ -117,12 +117,16 @@ def _brightness_at_250(given: LensSettings, loaded: list[LoadedBand], problem: P
     return float(problem.sources.brightness(usual) * (given.galaxy_ratio or next(ratios)))
 
 
-def _center(settings: Settings, grid: Grid, problem: Problem) -> tuple[float, float]:
-    """The stated one, or that of a cluster's profile, or the peak of the only template."""
-    points = [section.center for section in settings.templates if section.is_cluster]
+def _center(settings: Settings, grid: Grid, problem: Problem, notes: list[str]) -> tuple[float, float]:
+    """The stated one, or that of the first cluster's profile, or the peak of the only template."""
+    points = [section.center for section in settings.templates if section.is_cluster and section.center]
+    if len(set(points)) > 1:
+        notes.append(
+            "warning: there is one lens, so the amplitudes of a cluster away from it will be too low"
+        )
     if settings.lens and settings.lens.center:
         points = [settings.lens.center]
-    if len(set(points)) == 1 and points[0]:
+    if points:
         return grid.locate(points[0], "lens.center")
     if len(settings.templates) != 1:
         raise InputError(f"lens: give its center, or switch it off with {NO_LENS}")

@@ -63,12 +63,12 @@ def round_lens(
     def mass(radius: Floats) -> Floats:
         return _nfw_mass(radius / scale) if settings.profile == "nfw" else radius
 
+    strength = radius**2 / mass(np.array(radius)) if radius else 0
+
     def deflection(x: Floats, y: Floats) -> Floats:
         offsets = np.array(np.broadcast_arrays(x - center[0], y - center[1]))
         distance = np.hypot(*np.tensordot(to_sky, offsets, 1)).clip(1e-3)
-        return np.asarray(
-            offsets * mass(distance) / distance**2 * (radius and radius**2 / mass(np.array(radius)))
-        )
+        return np.asarray(strength * offsets * mass(distance) / distance**2)
 
     return Deflector(center, deflection, settings.redshift or USUAL_REDSHIFT, SOURCE_REDSHIFT)
 
@@ -96,7 +96,7 @@ def mapped_lens(settings: LensSettings, key: str, grid: Grid, notes: list[str]) 
     maps *= _signs(maps, key)[:, None, None]
     middle = np.array(own.middle)
     center, *ends = np.transpose(own.to(grid, *(middle[:, None] + np.eye(2, 3, 1))))
-    if not (np.abs(center - grid.middle) < middle[::-1] * own.scale_to(grid) + grid.middle).all():
+    if not (np.abs(center - grid.middle) < middle * own.scale_to(grid) + grid.middle).all():
         raise InputError(f"{key}.deflections: they do not overlap the maps")
     to_reference = np.transpose(ends - center)
 
@@ -120,10 +120,8 @@ def _in_own_pixels(layer: Layer, grid: Grid, given: str | None, key: str) -> Flo
         raise InputError(f"{layer.label}: it needs from 4 pixels a side to {MAX_PIXELS:,} in all; bin it")
     if not np.isfinite(values := layer.read()).all():
         raise InputError(f"{layer.label}: some of its pixels have no value")
-    if (
-        np.ptp(values := values * grid.pixels(1 * units[0], key)) * (grid.pixel_size or 1) * u.arcsec
-        > 4 * WIDEST_LENS
-    ):
+    values *= grid.pixels(1 * units[0], key)
+    if np.ptp(values) * grid.pixel_size * u.arcsec > 4 * WIDEST_LENS:
         raise InputError(f"{layer.label}: it deflects far more than any cluster; check {key}.deflection_unit")
     return values
 
@@ -142,7 +140,7 @@ def _signs(maps: Floats, key: str) -> Floats:
 
 def _nfw_mass(x: Floats) -> Floats:
     """In a cylinder of x scale radii, but for a constant (Bartelmann 1996)."""
-    root = np.sqrt(1 - x**2 + 0j) + 1e-15
+    root = np.sqrt(1 - x**2 + 1e-14j)  # never zero
     return np.asarray(np.log(x / 2) + (np.log((1 + root) / x) / root).real)
 
 

@@ -39,6 +39,8 @@ def write_mock(mock: Mock, recipe: MockSettings, realization: int, folder: Path)
     _write_template_arrays(mock, config.get("templates", []), folder)
     if any(isinstance(band.psf, ArrayPlane) for band in mock.settings.bands):
         raise InputError("bands.psf: a config file cannot point to an array; save it as a FITS file")
+    if (lens := mock.settings.lens) and any(isinstance(each, ArrayPlane) for each in lens.deflections or ()):
+        raise InputError("lens.deflections: a config file cannot point to an array; save it as a FITS file")
     if (known := mock.settings.known) and isinstance(known.table, TableInMemory):
         config["known"]["table"] = "known.ecsv"
         known.table.table.write(folder / "known.ecsv")

@@ -147,10 +147,27 @@ def test_the_fits_tables_predict_the_traced_galaxies():
     )
 
 
+def test_deflection_maps_give_the_fit_the_same_tables():
+    settings = mock_of(center="150 60").settings
+    given = {"deflections": deflection_maps(), "source_redshift": 2}
+    stated = {"center": "150 60", "einstein_radius": "36 arcsec", "profile": "isothermal"}
+    found, true = (
+        build_problem(load_settings(settings, {"lens": each | {"redshift": 0.4}})).problem.lens
+        for each in (given, stated)
+    )
+    assert (
+        np.abs(found.light[0, found.cells] - true.light[0, true.cells]).mean()
+        < 0.1 * true.light[0, true.cells].std()
+    )
+    assert np.abs(np.log(found.crowding[0, found.cells] / true.crowding[0, true.cells])).mean() < 0.03
+
+
 def test_a_clusters_profile_implies_a_lens_unless_it_is_off():
     lens = prepared(templates=[GNFW]).problem.lens
     assert lens.last.all() and lens.cells[15 + 6, 14 + 6] == 0
     assert prepared(templates=[GNFW], lens={"einstein_radius": "0 arcsec"}).problem.lens is None
+    two = prepared(templates=[GNFW, GNFW | {"name": "other", "center": "25 25 pix"}])
+    assert (two.problem.lens.cells == lens.cells).all() and any("one lens" in note for note in two.notes)
     assert prepared(templates=[GNFW | {"profile": "gaussian"}]).problem.lens is None
     assert not prepared(
         templates=[GNFW], lens={"einstein_radius": "5 pix", "profile": "nfw"}

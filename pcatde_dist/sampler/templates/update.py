@@ -126,10 +126,8 @@ class TemplatesAndLens(Update):
             "template_ellipticity": vectors[:, 3:],
         }
         if lens:
-            row["lens_deficit"], row["lens_nfw_share"] = (
-                state["adjustable"][-1],
-                lens.nfw_share(state["lens"]),
-            )
+            row["lens_deficit"] = state["adjustable"][-1]
+            row["lens_nfw_share"] = lens.nfw_share(state["lens"])
             row["einstein_radius"] = lens.radius_at(state["lens"])
         return row
 
