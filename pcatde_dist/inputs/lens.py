@@ -16,7 +16,7 @@ from pcatde_dist.model.problem import Problem
 
 # In arcsec. The prior is flat in the root of the radius, as in the velocity dispersion. The first few are
 # zero, or the prior would add a lens to every field in which the data cannot rule out a weak one.
-INFERRED_RADII = 70 * np.linspace(-0.3, 1, 14).clip(0) ** 2
+INFERRED_RADII = 70 * (np.arange(-3, 11).clip(0) / 10) ** 2
 NODES = 6  # octaves of brightness, past which the published counts say little
 SAMPLES_A_SIDE = 4  # of a pixel
 RINGS_A_PIXEL, EVEN_RINGS = 2, 30  # pixels from the centre, past which the rings widen

@@ -20,6 +20,7 @@ SCALE_LENGTH = 180.0  # arcsec. By default, an NFW scale radius is its geometric
 MOST_MAGNIFICATION = 40.0  # a galaxy's own size sets it
 MATTER_DENSITY = 0.31  # of a flat universe
 _STEP = 0.05  # pixels, for derivatives
+_LEAST_RADIUS = 0.01  # arcsec, under which an NFW mass is lost in rounding
 
 
 class Deflector(NamedTuple):
@@ -58,12 +59,12 @@ def round_lens(
 ) -> Deflector:
     """With that Einstein radius in arcsec. It is isothermal unless the settings say otherwise."""
     to_sky = grid.tangent(center)
-    scale = in_arcsec(settings, key, "scale_radius", grid, np.sqrt(SCALE_LENGTH * max(radius, 1e-3)))
+    scale = in_arcsec(settings, key, "scale_radius", grid, np.sqrt(SCALE_LENGTH * max(radius, _LEAST_RADIUS)))
 
     def mass(radius: Floats) -> Floats:
         return _nfw_mass(radius / scale) if settings.profile == "nfw" else radius
 
-    strength = radius**2 / mass(np.array(radius)) if radius else 0
+    strength = radius**2 / mass(np.array(radius)) if radius > _LEAST_RADIUS else 0
 
     def deflection(x: Floats, y: Floats) -> Floats:
         offsets = np.array(np.broadcast_arrays(x - center[0], y - center[1]))
