@@ -29,7 +29,7 @@ def plot_sz_spectrum(ax: Axes, result: SzResult) -> None:
             ax.errorbar(at[part], spectrum.mean[part], errors[part], fmt="o", ms=4, color=color, label=label)
     ax.axhline(0, color=GREY, linewidth=0.8)
     ax.set(xlabel="Frequency, GHz", ylabel="Amplitude, MJy/sr")
-    ax.legend()
+    ax.legend(loc="lower right")
 
 
 def plot_y_and_temperature(ax: Axes, result: SzResult) -> None:
