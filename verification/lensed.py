@@ -15,7 +15,7 @@ def with_lens(problem, light=0.1):
     rng, mask = np.random.default_rng(0), problem.domain.mask
     cells = np.indices(mask.shape)[1] * 4 // mask.shape[1]
     area = np.bincount(cells[mask]) / mask.sum()
-    crowding = np.exp(rng.normal(0, 0.5, (6, 4, 1)) + rng.normal(0, 0.3, (6, 4, 3)))
+    crowding = np.exp(rng.normal(0, 1, (6, 4, 1)) + rng.normal(0, 0.3, (6, 4, 3)))
     crowding /= (area @ crowding)[:, None]
     faintest = float(problem.sources.knots[0])
     return replace(

@@ -161,7 +161,7 @@ class ClusterSettings(Section):
     @model_validator(mode="after")
     def _check_complete(self) -> Self:
         if self.preset is None and (self.size is None or not (self.amplitudes or self.y)):
-            raise ValueError("give a preset, or size with either amplitudes or y and temperature")
+            raise ValueError("give a preset, or size and amplitudes, or size, y and temperature")
         if self.temperature is None and (self.y or self.measurements):
             raise ValueError("y and measurements need a temperature")
         if self.temperature is not None and (self.amplitudes or self.peak == "after_beam"):

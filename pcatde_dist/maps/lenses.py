@@ -122,7 +122,7 @@ def _in_own_pixels(layer: Layer, grid: Grid, given: str | None, key: str) -> Flo
     if not np.isfinite(values := layer.read()).all():
         raise InputError(f"{layer.label}: some of its pixels have no value")
     values *= grid.pixels(1 * units[0], key)
-    if np.ptp(values) * grid.pixel_size * u.arcsec > 4 * WIDEST_LENS:
+    if np.ptp(values) * (grid.pixel_size or 1) * u.arcsec > 4 * WIDEST_LENS:
         raise InputError(f"{layer.label}: it deflects far more than any cluster; check {key}.deflection_unit")
     return values
 
