@@ -7,7 +7,7 @@ from astropy.table import Table
 
 from pcatde_dist.analysis.pooling.member_table import add_labels
 from pcatde_dist.analysis.pooling.members import Measured
-from pcatde_dist.analysis.sz.cluster import Estimate
+from pcatde_dist.analysis.sz.cluster import Estimate, estimate_columns
 from pcatde_dist.analysis.sz.sample import pool_temperatures
 from pcatde_dist.analysis.tables import column
 from pcatde_dist.config.campaign import FIELD
@@ -29,14 +29,10 @@ def sample_table(members: Iterable[Measured]) -> Table:
     if not (samples := {labels: own for labels, own in samples.items() if len(own) > 1}):
         return Table()
     table = Table([column("clusters", list(map(len, samples.values())), "", "Members in the sample")])
-    rows = np.array(list(map(_estimates, samples.values())))
-    for (name, (unit, text)), (median, low, high) in zip(
-        ESTIMATES.items(), rows.transpose(1, 2, 0), strict=True
-    ):
-        if np.isfinite(median).any():
-            table.add_column(column(name, median, unit, f"{text}: the median"))
-            table.add_column(column(f"{name}_lo", low, unit, "Lower end of its shortest 68% interval"))
-            table.add_column(column(f"{name}_hi", high, unit, "Upper end of that interval"))
+    rows = list(map(_estimates, samples.values()))
+    for (name, (unit, text)), *estimates in zip(ESTIMATES.items(), *rows, strict=True):
+        if np.isfinite(estimates).any():
+            table.add_columns(estimate_columns(name, unit, text, estimates))
     true, covered = np.transpose(list(map(_against_truth, samples.values())))
     if np.isfinite(true).any():
         table.add_column(column("true", true, "keV", "True temperature"))

@@ -16,7 +16,7 @@ def add_lens(page: Page, run: Run) -> None:
     page.section(
         "Lens",
         "The cluster lifts some of the galaxies behind it over the flux floor, and their light is then "
-        "missing under the floor. The fit includes that, so the amplitudes need no correction for it.",
+        "missing under the floor. The fit includes that, so do not correct the amplitudes for it again.",
     )
     if "einstein_radius" in run.store.variables:
         radius = Estimate.of(np.ravel(run.store.array("posterior/einstein_radius")[:]))

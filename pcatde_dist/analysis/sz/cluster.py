@@ -1,12 +1,13 @@
 """The posterior of one cluster's y and temperature."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from astropy import units as u
-from astropy.table import Table
+from astropy.table import Column, Table
 from scipy.special import softmax
 
 from pcatde_dist.analysis.amplitudes import ONE_SIGMA, peak_and_interval
@@ -33,6 +34,15 @@ class Estimate(NamedTuple):
 
     def __format__(self, form: str) -> str:
         return f"{self.median:{form}} ({self.lo:{form}} to {self.hi:{form}})"
+
+
+def estimate_columns(name: str, unit: str, meaning: str, estimates: Sequence[Estimate]) -> list[Column]:
+    median, low, high = np.transpose(estimates)
+    return [
+        column(name, median, unit, f"{meaning}: the median"),
+        column(f"{name}_lo", low, unit, "Lower end of its shortest 68% interval"),
+        column(f"{name}_hi", high, unit, "Upper end of that interval"),
+    ]
 
 
 class Posterior(NamedTuple):
@@ -104,10 +114,9 @@ class SzResult:
             ("y", "", "Compton y where the template is 1"),
             ("temperature", "keV", "Of the electrons"),
         ):
-            median, low, high = np.transpose([Estimate.of(getattr(each, name)) for each in fits])
-            table.add_column(column(name, median, unit, f"{text}: the median"))
-            table.add_column(column(f"{name}_lo", low, unit, "Lower end of its shortest 68% interval"))
-            table.add_column(column(f"{name}_hi", high, unit, "Upper end of that interval"))
+            table.add_columns(
+                estimate_columns(name, unit, text, [Estimate.of(getattr(f, name)) for f in fits])
+            )
         table.add_column(column("chi2", [each.chi2 for each in fits], "", "Of the best spectrum"))
         table.add_column(column("dof", [each.freedom for each in fits], "", "Its degrees of freedom"))
         table.meta["warnings"] = self.warnings
