@@ -76,6 +76,7 @@ def _tabulate(
     )
     area = np.bincount(cells[domain.mask], minlength=len(rows)) / domain.area
     mean = area @ crowding
+    light -= light[:, :1].copy()  # so that with no lens it is exactly zero, and needs no solving
     light = scale * (light - (light @ area)[:, None]) / mean[:, :1]
     return Lens(radii, len(deflectors) // len(radii), cells, crowding / mean[:, None], faintest, light)
 

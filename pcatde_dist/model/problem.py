@@ -71,7 +71,9 @@ class SourcePrior:
 
     def brightness(self, flux: Floats) -> Floats:
         """What the counts are of: the greatest weighted flux or, with no weights, the reference flux."""
-        return flux[..., 0] if self.band_weights is None else np.asarray((flux * self.band_weights).max(-1))
+        if self.band_weights is None:
+            return flux[..., 0]
+        return np.asarray(np.multiply(flux, self.band_weights, order="F").max(-1))  # quicker in that order
 
     def is_counted(self, flux: Floats) -> Bools:
         """In single precision, so that a stored catalogue gives the same answer."""
@@ -263,7 +265,11 @@ class Problem:
 
     def is_certain(self, identity: Ints) -> Bools:
         """Such a source has a flux prior apart from the counts, which is of its reference flux."""
-        return np.asarray((identity > 0) & ~self.may_be_empty[identity])
+        return self._is_certain.take(identity)
+
+    @cached_property
+    def _is_certain(self) -> Bools:
+        return np.append(False, ~self.may_be_empty[1:])
 
     def empty_rows(self, identity: Ints) -> int:
         """How many there are, where the sources have those identities."""

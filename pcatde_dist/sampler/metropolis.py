@@ -1,7 +1,7 @@
 """The random steps that the updates take in Python."""
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg.blas import dtrsv
 
 from pcatde_dist.arrays import Floats
 
@@ -17,11 +17,9 @@ def gaussian_step(
     precision: Floats, gradient: Floats, rng: np.random.Generator, overshoot: float = 0
 ) -> Floats:
     """From a point where a Gaussian's log has this gradient, to a draw. `overrelaxed` has the `overshoot`."""
-    root = cholesky(precision)
-    whitened = solve_triangular(root, gradient, "T")
-    return np.asarray(
-        solve_triangular(root, overrelaxed(whitened, rng.standard_normal(len(root)), overshoot))
-    )
+    root = np.linalg.cholesky(precision)
+    whitened = overrelaxed(dtrsv(root, gradient, lower=1), rng.standard_normal(len(root)), overshoot)
+    return np.asarray(dtrsv(root, whitened, lower=1, trans=1))
 
 
 def overrelaxed(to_mean: Floats, noise: Floats | float, overshoot: float) -> Floats:

@@ -96,7 +96,7 @@ def gaussian(cloud):
     return sampler, state, matrix, variance, mean, gain
 
 
-def scores_after(move, cloud, count=400, noise=1):
+def scores_after(move, cloud, count=400, noise=1, repeats=1):
     """After exact draws take one move: the worst z of some means and variances, and how far they went."""
     (sampler, first, matrix, variance, mean, gain), rng = gaussian(cloud), np.random.default_rng(2)
     band = sampler.workspace.residual.problem.bands[0]
@@ -125,7 +125,8 @@ def scores_after(move, cloud, count=400, noise=1):
         if move == "draw_templates":
             TemplatesAndLens(sampler.problem).step(state, sampler.workspace, of_move, Turn(0))
         else:
-            getattr(sampler.workspace.derived(FieldMoves), move)(state, of_move)
+            for _ in range(repeats):
+                getattr(sampler.workspace.derived(FieldMoves), move)(state, of_move)
         kept = sampler.workspace.residual.weighted[0].copy()
         sampler.workspace.rebuild(state)
         np.testing.assert_allclose(kept, sampler.workspace.residual.weighted[0], atol=1e-3)
@@ -142,6 +143,19 @@ def test_a_move_of_the_fields_keeps_their_gaussian(move, cloud):
     z, distance = scores_after(move, cloud)
     assert z < 4 and distance > 0.5
     assert scores_after(move, cloud, 100, noise=3)[0] > 4
+
+
+def test_trajectories_keep_it_with_the_momentum_that_they_carry():
+    assert scores_after("travel", 1, 300, repeats=3)[0] < 4
+
+
+def test_a_carried_momentum_does_not_grow_from_rounding():
+    problem, state = typical()
+    sampler, rng = Sampler(problem), np.random.default_rng(0)
+    sampler.workspace.rebuild(state := sampler.completed(state))
+    for _ in range(300):
+        sampler.workspace.derived(FieldMoves).travel(state, rng)
+    assert 0.5 < state["momentum.everywhere"].std() < 1
 
 
 def test_a_trajectory_has_the_posteriors_potential_under_slanted_stripes():

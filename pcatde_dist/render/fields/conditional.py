@@ -132,7 +132,12 @@ class Conditional:
         return self._as_vector(sums)
 
     def _as_vector(self, spectra: Complexes) -> Floats:
-        return (spectra * self._unitary).view(np.float32).ravel()
+        """The outer columns hold each mode twice. Rounding must not part those, or a momentum would grow."""
+        rows, columns = self.maps.shape
+        scaled = (spectra * self._unitary).reshape(len(spectra), rows, columns // 2 + 1)
+        outer = scaled[..., :: columns // 2]
+        outer[:] = (outer + outer[:, -np.arange(rows)].conj()) / 2
+        return scaled.view(np.float32).ravel()
 
 
 def _covariance_times(roots: Complexes, spectra: Complexes) -> Complexes:

@@ -64,8 +64,10 @@ class FieldMaps:
 
     def gridded(self, maps: Sequence[Floats]) -> Complexes:
         """The bands' spectra on the lattice, before their prefilters."""
-        sums = [pixels.to_sites(image) for pixels, image in zip(self._pixels, maps, strict=True)]
-        return self.spectra(np.array(sums))
+        sums = np.zeros((len(maps), *self.shape), np.float32)
+        for pixels, image, on_sites in zip(self._pixels, maps, sums, strict=True):
+            pixels.to_sites(image, on_sites)
+        return self.spectra(sums)
 
 
 @kernel

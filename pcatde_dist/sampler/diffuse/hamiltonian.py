@@ -23,18 +23,14 @@ def _stages(steps: int) -> tuple[list[float], list[float]]:
 
 
 def trajectory(
-    precision_times: Callable[[Floats], Floats],
-    gradient: Floats,
-    steps: int,
-    rng: np.random.Generator,
-    momentum: Floats | None = None,
+    precision_times: Callable[[Floats], Floats], gradient: Floats, steps: int, rng: np.random.Generator
 ) -> Floats | None:
     """The change from a point with this gradient, or None if it is rejected.
 
-    The precision's eigenvalues should be about 1 at most. Any `momentum` must be standard normal.
+    The precision's eigenvalues should be about 1 at most.
     """
     length = STEP * rng.uniform(0.7, 1)  # so that no frequency always comes back to its start
-    first_momentum = rng.standard_normal(len(gradient), np.float32) if momentum is None else momentum
+    first_momentum = rng.standard_normal(len(gradient), np.float32)
     force: Floats = gradient.astype(np.float32)
     first_force = force
     momentum, change = first_momentum.copy(), np.zeros_like(force)

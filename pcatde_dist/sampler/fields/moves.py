@@ -1,5 +1,6 @@
 """The exact moves of the Gaussian fields: Hamiltonian trajectories, and draws of their means."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -8,37 +9,10 @@ from pcatde_dist.arrays import Floats
 from pcatde_dist.model.response import band_factors
 from pcatde_dist.model.state import State
 from pcatde_dist.render.fields.beyond import Beyond
-from pcatde_dist.render.fields.conditional import Conditional
-from pcatde_dist.sampler.diffuse.hamiltonian import trajectory
+from pcatde_dist.sampler.fields.leapfrog import Leapfrog
+from pcatde_dist.sampler.fields.update import MOMENTA
 from pcatde_dist.sampler.metropolis import OVERSHOOT, overrelaxed
 from pcatde_dist.sampler.residual import Residual
-
-POWER_ITERATIONS = 10
-MOST_STEPS = 6
-FEW_SITES = 3e4  # with more, shorter steps keep the error in the energy, which goes as their eighth power
-
-
-class Trajectories:
-    def __init__(self, coordinates: Conditional | Beyond) -> None:
-        self._coordinates, vector = coordinates, coordinates.noise(np.random.default_rng(0))
-        for _ in range(POWER_ITERATIONS):
-            vector = coordinates.times(vector / np.linalg.norm(vector))
-        # It is 1 where the fields are the same everywhere.
-        self.highest_frequency = float(np.linalg.norm(vector) ** 0.5)
-
-    def __call__(self, gradient: Floats, scales: list[float], rng: np.random.Generator) -> Floats | None:
-        """The change of the coordinates, if it is accepted."""
-        frequency = (
-            self.highest_frequency * max(*scales, 1) ** 0.5 * max(gradient.size / FEW_SITES, 1) ** (1 / 8)
-        )
-        change = trajectory(
-            lambda vector: self._coordinates.times(vector, scales) / frequency**2,
-            gradient / frequency,
-            min(max(round(frequency), 1), MOST_STEPS),
-            rng,
-            self._coordinates.noise(rng),
-        )
-        return None if change is None else change / frequency
 
 
 class FieldMoves:
@@ -46,36 +20,62 @@ class FieldMoves:
         self._residual, self.conditional = residual, residual.conditional
 
     @cached_property
-    def _everywhere(self) -> Trajectories:
-        return Trajectories(self.conditional)
+    def _everywhere(self) -> Leapfrog:
+        return Leapfrog(self.conditional)
 
     @cached_property
-    def _beyond(self) -> tuple[Beyond, Trajectories] | None:
+    def _beyond(self) -> tuple[Beyond, Leapfrog] | None:
         beyond = Beyond(self.conditional)
-        return (beyond, Trajectories(beyond)) if beyond.octaves else None
+        return (beyond, Leapfrog(beyond)) if beyond.octaves else None
 
     def travel(self, state: State, rng: np.random.Generator) -> None:
-        weighted, scales = self._weighted(state)
-        change = self._everywhere(self.conditional.gradient(weighted, state["field"]), scales, rng)
-        if change is not None:
+        def gradient(weighted: list[Floats]) -> Floats:
+            return self.conditional.gradient(weighted, state["field"])
+
+        def shift(change: Floats) -> None:
             self._residual.shift_fields(state, self.conditional.change(change))
+
+        self._trajectory(state, MOMENTA[0], self._everywhere, gradient, shift, rng)
 
     def travel_beyond(self, state: State, rng: np.random.Generator) -> None:
         """Of a strong cloud, where there are no data."""
         if not self._beyond:
             return
-        (beyond, trajectories), (weighted, scales) = self._beyond, self._weighted(state)
-        backgrounds, of_terms = self._residual.terms.backgrounds, np.zeros_like(state["linear"])
-        gradient = beyond.gradient(weighted, state["field"], state["linear"][backgrounds])
-        if (change := trajectories(gradient, scales, rng)) is not None:
+        (beyond, leapfrog), backgrounds = self._beyond, self._residual.terms.backgrounds
+
+        def gradient(weighted: list[Floats]) -> Floats:
+            return beyond.gradient(weighted, state["field"], state["linear"][backgrounds])
+
+        def shift(change: Floats) -> None:
+            of_terms = np.zeros_like(state["linear"])
             of_fields, of_terms[backgrounds] = beyond.change(change)
             self._residual.shift(state, of_terms)
             self._residual.shift_fields(state, of_fields)
 
-    def _weighted(self, state: State) -> tuple[list[Floats], list[float]]:
-        """The weighted residuals under the state's error scales, and the factors on the weights."""
+        self._trajectory(state, MOMENTA[1], leapfrog, gradient, shift, rng)
+
+    def _trajectory(
+        self,
+        state: State,
+        name: str,
+        leapfrog: Leapfrog,
+        gradient: Callable[[list[Floats]], Floats],
+        shift: Callable[[Floats], None],
+        rng: np.random.Generator,
+    ) -> None:
         scales = band_factors(state).weight.tolist()
-        return [scale * image for scale, image in zip(scales, self._residual.weighted, strict=True)], scales
+
+        def force() -> Floats:
+            return gradient(
+                [scale * image for scale, image in zip(scales, self._residual.weighted, strict=True)]
+            )
+
+        # An inferred error scale changes the momentum's distribution, so the old one cannot be kept.
+        is_kept = state[name].size and "error_scale" not in self._residual.problem.inferred
+        momentum = state[name] if is_kept else leapfrog.momentum(scales, rng)
+        change, momentum = leapfrog.drift(momentum, force(), scales, rng)
+        shift(change)
+        state[name] = momentum + leapfrog.step(scales) / 2 * force()
 
     def level_off(self, state: State, rng: np.random.Generator) -> None:
         """Over-relaxes the mean of each compensating layer against the backgrounds, which leaves the maps.

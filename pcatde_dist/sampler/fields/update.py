@@ -10,10 +10,14 @@ from pcatde_dist.sampler.update import Pace, Turn, Update
 if TYPE_CHECKING:
     from pcatde_dist.sampler.workspace import Workspace
 
-SWEEPS_A_TRAJECTORY = 4
+SWEEPS_A_TRAJECTORY = 3
+MOMENTA = ("momentum.everywhere", "momentum.beyond")  # in a state. Each is empty until its first trajectory
 
 
 class GaussianFields(Update):
+    def first(self) -> State:
+        return {name: np.zeros(0, np.float32) for name in MOMENTA if self.problem.fields}
+
     def step(self, state: State, workspace: "Workspace", rng: np.random.Generator, turn: Turn) -> None:
         if not (self.problem.fields and state["field"].size):
             return
@@ -41,6 +45,7 @@ class GaussianFields(Update):
             residual = workspace.residual
             drawn = draw_fields(workspace.derived(FieldMoves).conditional, residual.with_fields(state), rng)
             residual.shift_fields(state, drawn - state["field"])
+            state |= self.first()
 
     def pace(self) -> Pace:
         return Pace(length=1, start_period=3) if self.problem.fields else Pace()

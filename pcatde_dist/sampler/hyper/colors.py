@@ -21,6 +21,7 @@ _MEANS, _MEAN_VARIANCES = ("color_ratio", "color_drift"), np.array([[LOG_RATIO_S
 
 class Colors(Walker):
     names = ("color_mean", "color_log_width", "color_partial")
+    period = 2  # a source takes about that long to forget its colours
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
@@ -45,15 +46,15 @@ class Colors(Walker):
         """First draws which sources are rare, and so have no say on the rest."""
         prior, (_, _, flux, identity, _) = self.problem.sources, Shaped.of(state)
         if prior.band_weights is not None:
-            of_usual, of_rare = log_color_kinds(prior, state, flux, self.problem.is_certain(identity))
+            is_certain = self.problem.is_certain(identity)
+            of_usual, of_rare = log_color_kinds(prior, state, flux, is_certain)
             is_usual = rng.logistic(size=len(flux)) < of_usual - of_rare
-            flux, identity = flux[is_usual], identity[is_usual]
             # Only a share of the sources, their rarity, could have been rare. This draws which usual ones.
-            drift = drift_shares(prior, flux, self.problem.is_certain(identity))
-            rarity, share = colors.rarity(drift), state["rare_share"]
-            could_be = rng.random(len(flux)) < rarity * (1 - share) / (1 - rarity * share)
+            rarity, share = colors.rarity(drift_shares(prior, flux, is_certain)), state["rare_share"]
+            could_be = is_usual & (rng.random(len(flux)) < rarity * (1 - share) / (1 - rarity * share))
             kinds = np.count_nonzero(~is_usual), np.count_nonzero(could_be)
             state["rare_share"] = np.array(rng.beta(*np.add(RARE_SHARE_BETA, kinds)))
+            flux, identity = flux.compress(is_usual, 0), identity[is_usual]
         usual = state | {"flux": flux, "identity": identity}
         if len(self.axes):
             self.walk(usual, uniforms)
@@ -74,7 +75,7 @@ class Colors(Walker):
         # With a drift, only the faint sources hold their own mean, and they follow it.
         overshoot = OVERSHOOT * ("color_drift" in self.problem.inferred)
         values.ravel()[free] += gaussian_step(
-            precision[np.ix_(free, free)], gradient.ravel()[free], rng, overshoot
+            precision[free][:, free], gradient.ravel()[free], rng, overshoot
         )
         state["color_mean"], state["color_drift"] = values
 

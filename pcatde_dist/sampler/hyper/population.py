@@ -54,7 +54,8 @@ class Population(Update):
             passes = min(MOST_PASSES, max(MOST_STEPS // max(self._directions, 1), 1))
             uniforms = rng.random((passes, self._directions, 3))
             for walker, columns in zip(self.walkers, self._columns, strict=True):
-                if not (turn.cooling and isinstance(walker, Counts | Listing)):  # its floor would steer them
+                is_steered = turn.cooling and isinstance(walker, Counts | Listing)  # by the start's floor
+                if not is_steered and (turn.cooling or turn.number % walker.period == 0):
                     walker.step(state, uniforms.take(columns, axis=1), rng)
         self._counts.draw_mean(state, rng)
 

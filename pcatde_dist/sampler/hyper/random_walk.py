@@ -33,6 +33,7 @@ class Walker(ABC):
     """Some entries of the state, which walk as one vector."""
 
     names: ClassVar[tuple[str, ...]]
+    period: ClassVar[int] = 1  # sweeps from one walk to the next
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.stated = problem, stated_values(problem)

@@ -33,6 +33,14 @@ class Lines:
         self._stated = list(map(self._of_template, problem.shaped_templates))
         self._reshaped = lru_cache(4 * len(self._stated))(self._of_reshaped)
         self._deficit = lru_cache(None)(self._of_deficit)
+        self.weighed = lru_cache(1)(self._weigh)
+
+    def _weigh(self, *scales: float) -> tuple[Floats, Floats, Floats]:
+        """With those factors on the bands: the weights, the fixed lines times them, and their precision."""
+        of_bands = [scale * weights for scale, weights in zip(scales, self.residual.weights, strict=True)]
+        weights = _joined(of_bands, self.residual.conditional.prior)
+        weighted = self.fixed * weights
+        return weights, weighted, weighted @ self.fixed.T
 
     def adjustable(self, state: State) -> Floats:
         """(term, place)"""
@@ -43,7 +51,7 @@ class Lines:
         ]
         if problem.lens:
             shares = problem.lens.shares(state["lens"]).tolist()
-            lines.append(np.sum([share * self._deficit(n) for n, share in enumerate(shares) if share], 0))
+            lines.append(sum(share * self._deficit(n) for n, share in enumerate(shares) if share))
         return np.array(lines, float).reshape(-1, self.fixed.shape[1])
 
     def _of_template(self, template: Template) -> Floats:
@@ -82,15 +90,14 @@ class Amplitudes:
 
     def __init__(self, lines: Lines, state: State) -> None:
         self._lines, residual, few = lines, lines.residual, len(lines.fixed)
-        scales, of_fields = band_factors(state).weight, residual.conditional.prior
-        self._weights = _joined([s * w for s, w in zip(scales, residual.weights, strict=True)], of_fields)
+        scales, of_fields = band_factors(state).weight.tolist(), residual.conditional.prior
+        self._weights, self._weighted, precision = lines.weighed(*scales)
         self._held = state["adjustable"] @ lines.adjustable(state)
         # Of the log posterior, with the adjustable terms taken out.
         self._gradient = self._weights * self._held + _joined(
             [s * w for s, w in zip(scales, residual.weighted, strict=True)], -of_fields * state["field"]
         )
-        self._weighted = lines.fixed * self._weights
-        self._of_fixed = self._weighted @ lines.fixed.T, lines.fixed @ self._gradient
+        self._of_fixed = precision, lines.fixed @ self._gradient
         mean, precision = (part[:few] for part in residual.terms.prior(*spectrum_of(state)))
         others = amplitude_prior(residual.problem)
         self._prior = np.append(precision, others[1])
