@@ -30,9 +30,9 @@ def shape_of(spread: Floats) -> Floats:
 
 
 def log_volume(shape: Floats) -> Floats:
-    """Of the Jacobian of the spread by the shape, but for a constant."""
+    """Of the Jacobian of the spread by the shape."""
     log_ratio = 2 * np.hypot(shape[..., 1], shape[..., 2]) + 1e-12
-    return np.asarray(6 * shape[..., 0] + np.log(np.sinh(log_ratio) / log_ratio))
+    return np.asarray(6 * shape[..., 0] + np.log(16 / FWHM_PER_SIGMA**6 * np.sinh(log_ratio) / log_ratio))
 
 
 def of_offsets(dx: Floats, dy: Floats) -> Floats:

@@ -119,6 +119,7 @@ def offer_of(name):
 @pytest.mark.parametrize("name", MOVES)
 def test_a_move_keeps_the_posterior_and_fails_with_a_wrong_jacobian(name, monkeypatch):
     monkeypatch.setattr("pcatde_dist.sampler.resolved.trade.BRIGHT", 0.5)  # this field has few bright pairs
+    monkeypatch.setattr("pcatde_dist.sampler.resolved.fuse.BRIGHT", 0.5)
     power = 8 if name == "trade" else 3  # about the power in that move's true Jacobian
 
     def wrong(at, present):
@@ -129,7 +130,7 @@ def test_a_move_keeps_the_posterior_and_fails_with_a_wrong_jacobian(name, monkey
                 log_density=offer.log_density - power * of_flux.reshape(offer.log_density.shape)
             )
 
-    rounds = {"absorb": 15, "trade": 20, "reshape": 6}.get(name, 3)  # which move little at a time
+    rounds = {"absorb": 15, "trade": 20, "reshape": 6, "fuse": 8}.get(name, 3)  # which move little at a time
     z, moved = drift(offer_of(name), 100, rounds)
     assert z < LIMIT and moved > 200
     assert drift(wrong, 30, rounds)[0] > LIMIT
@@ -137,6 +138,19 @@ def test_a_move_keeps_the_posterior_and_fails_with_a_wrong_jacobian(name, monkey
 
 def test_a_round_fails_without_the_chance_of_going_back():
     assert drift(offer_of("reshape"), 40, 8, is_exact=False)[0] > LIMIT
+
+
+def test_fusing_fails_if_one_kind_has_twice_its_density(monkeypatch):
+    monkeypatch.setattr("pcatde_dist.sampler.resolved.fuse.BRIGHT", 0.5)
+    log_volume = ellipses.log_volume
+    monkeypatch.setattr(ellipses, "log_volume", lambda shape: log_volume(shape) + np.log(2))
+    assert drift(offer_of("fuse"), 100, 8)[0] > LIMIT
+
+
+def test_the_jacobian_of_a_spread_by_its_shape():
+    spreads = ellipses.spread_of((shape := np.array([0.4, 0.3, -0.5])) + 1e-6 * np.eye(4, 3, -1))
+    log_jacobian = np.linalg.slogdet((spreads[1:] - spreads[0]) / 1e-6)[1]
+    assert log_jacobian == pytest.approx(ellipses.log_volume(shape), abs=1e-4)
 
 
 def test_the_jacobian_of_taking_a_child_away():

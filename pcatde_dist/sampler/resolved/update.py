@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from pcatde_dist.sampler.resolved.marginal import Marginal
     from pcatde_dist.sampler.workspace import Workspace
 
-MOVES = ("appear", "swell", "absorb", "trade", "reshape")  # modules of this package
+MOVES = ("appear", "swell", "fuse", "absorb", "trade", "reshape")  # modules of this package
 # By the sweep of a draw that they come before. These cost little where there is no bright resolved source.
 TURNS = {
     0: ("absorb", "trade", "trade", "reshape"),
@@ -28,7 +28,7 @@ TURNS = {
     6: ("absorb", "trade", "trade", "reshape"),
     9: ("absorb", "trade", "trade", "reshape", "reshape"),
 }
-SEARCHES = MOVES[:2]  # These always cost, so they begin a turn only by a chance, which is the eagerness
+SEARCHES = MOVES[:3]  # These always cost, so they begin a turn only by a chance, which is the eagerness
 AT_ONCE = 2000  # square FWHM that take part in a round, until burn-in tunes that
 COMMON, LEAST_EAGERNESS = 10.0, 0.07  # it is 1 where so much sky holds that many, and falls as their square
 ACCEPTANCE = 0.6  # of the rounds
