@@ -3,7 +3,7 @@
 import argparse
 import secrets
 
-from benchmarks import area, commands, condense, cores, fields, sampling
+from benchmarks import area, commands, condense, cores, features, fields, sampling
 
 SUITES = {
     "sampling": sampling.cases,
@@ -14,6 +14,8 @@ SUITES = {
     "condense": condense.cases,
     "commands": commands.small,
     "large": commands.large,
+    "features": features.small,
+    "large_features": features.large,
 }
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from pcatde_dist.errors import InputError
 from pcatde_dist.maps.grid import Grid
 from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.maps.map_files import MapFiles
-from pcatde_dist.maps.templates import map_image, profile_axes, profile_image, round_profile
+from pcatde_dist.maps.templates import map_image, place_profile, profile_image, round_profile
 from pcatde_dist.model import ellipses
 from pcatde_dist.model.beam import FWHM_PER_SIGMA
 from pcatde_dist.model.problem import Template, TemplateShape
@@ -59,8 +59,7 @@ def build_shapes(settings: Settings, reference: Grid) -> tuple[TemplateShape, ..
             continue
         if settings.model.ideal:
             raise InputError(f"{key}: the ideal model infers no shape; remove its errors, or model.ideal")
-        center = reference.locate(section.center, f"{key}.center")
-        axes = np.linalg.solve(reference.tangent(center, icrs=True), profile_axes(section, key, reference))
+        center, axes = place_profile(section, key, reference)
         shape = ellipses.shape_of((axes @ axes.T)[[0, 0, 1], [0, 1, 1]] / FWHM_PER_SIGMA**2)
         size, of_center, of_size = (
             0 if (length := getattr(section, name)) is None else reference.pixels(length, f"{key}.{name}")

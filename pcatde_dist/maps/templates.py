@@ -32,11 +32,20 @@ def round_profile(settings: TemplateSettings) -> Callable[[Floats], Floats]:
     return profiles.gnfw if settings.profile == "gnfw" else profiles.gaussian
 
 
-def profile_axes(settings: TemplateSettings, key: str, reference: Grid) -> Floats:
+def _axes(settings: TemplateSettings, key: str, reference: Grid) -> Floats:
     """As `ellipse_axes` gives them, in arcsec."""
     size = reference.pixels(settings.size, f"{key}.size") * (reference.pixel_size or 1)
     angle = 0.0 if settings.angle is None else settings.angle.to_value(u.rad)
     return ellipse_axes(size, size * (settings.axis_ratio or 1), angle)
+
+
+def place_profile(
+    settings: TemplateSettings, key: str, reference: Grid
+) -> tuple[tuple[float, float], Floats]:
+    """Its centre and its axes, in the reference map's pixels."""
+    assert settings.center is not None
+    center = reference.locate(settings.center, f"{key}.center")
+    return center, np.linalg.solve(reference.tangent(center, icrs=True), _axes(settings, key, reference))
 
 
 def profile_image(settings: TemplateSettings, key: str, grid: Grid, reference: Grid, band: Band) -> Floats:
@@ -48,7 +57,7 @@ def profile_image(settings: TemplateSettings, key: str, grid: Grid, reference: G
     x, y = map(float, reference.to(wide, *reference.locate(settings.center, f"{key}.center")))
     if not np.isfinite(x + y):
         raise InputError(f"{key}.center: {settings.center} is far outside the map")
-    to_round = np.linalg.solve(profile_axes(settings, key, reference), wide.tangent((x, y), icrs=True))
+    to_round = np.linalg.solve(_axes(settings, key, reference), wide.tangent((x, y), icrs=True))
 
     affordable = (n for n in (5, 3) if settings.convolve and n**2 * np.prod(wide.shape) <= _MOST_SAMPLES)
     fine = next(affordable, 1)

@@ -21,7 +21,7 @@ from pcatde_dist.maps.galaxy_counts import LOG_REDSHIFT_SD, mean_log_redshift
 from pcatde_dist.maps.grid import Grid
 from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.maps.sz_spectrum import sz_spectrum
-from pcatde_dist.maps.templates import profile_axes, profile_image
+from pcatde_dist.maps.templates import place_profile, profile_image
 from pcatde_dist.mocks.galaxies import correlated, in_bands
 from pcatde_dist.mocks.streams import Streams
 from pcatde_dist.mocks.survey import band_names, sky_pixel_size
@@ -74,10 +74,7 @@ def draw_members(
     """They lie within R500, with a density that falls as 1 / radius."""
     sky_pixel_size(survey, f"{_KEY}.members")
     grid, rng = survey[0].grid, streams("members")
-    shape, count = _shape(settings, grid), rng.poisson(settings.members)
-    assert shape.center
-    center = grid.locate(shape.center, f"{_KEY}.center")
-    axes = np.linalg.solve(grid.tangent(center, icrs=True), profile_axes(shape, _KEY, grid))
+    (center, axes), count = place_profile(_shape(settings, grid), _KEY, grid), rng.poisson(settings.members)
     places = rng.random(count) * np.exp(2j * np.pi * rng.random(count))
     dx, dy = axes @ [places.real, places.imag]
     flux = settings.member_flux.to_value(u.mJy) * 10 ** rng.normal(0, MEMBER_DEX, count)

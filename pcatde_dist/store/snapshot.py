@@ -129,6 +129,12 @@ class Draft(Snapshot):
             raise KeyError(key)
         return content
 
+    def __getitem__(self, key: str) -> Buffer:
+        """Zarr reads the root for every array that it makes, and needs none of its members."""
+        if key == DOCUMENT:
+            return cpu.Buffer.from_bytes(json.dumps(_root(self.attributes, {})).encode())
+        return super().__getitem__(key)
+
     def __setitem__(self, key: str, value: Buffer) -> None:
         path, _, name = key.rpartition("/")
         if name != DOCUMENT:

@@ -107,6 +107,17 @@ def test_real_fields_are_pooled_as_a_sample(run, tmp_path):
     assert "Temperatures" in (tmp_path / "report.html").read_text()
 
 
+def test_a_pool_names_the_cluster_that_no_spectrum_fits(run, tmp_path):
+    folder = lay_out(tmp_path, a="real", b="real")
+    for name in "ab":
+        shutil.copytree(run.store.location, folder.member_location(name))
+    wrong = {"frequency": "140 GHz", "mean": "5 MJy/sr", "sd": "0.005 MJy/sr"}
+    carry_on(folder.member_location("b"), load_settings(MOCK.settings, {"sz.measurements": [wrong]}))
+    pcatde_dist.pool(tmp_path)
+    page = (tmp_path / "report.html").read_text()
+    assert "b: No thermal spectrum fits" in page and "a: No thermal spectrum fits" not in page
+
+
 @pytest.mark.filterwarnings(r"ignore:\s*ArviZ is undergoing:FutureWarning")
 def test_the_script_runs(run, tmp_path, monkeypatch, capsys):
     plt.switch_backend("agg")

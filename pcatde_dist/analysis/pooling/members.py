@@ -74,6 +74,7 @@ def measure(entry: Entry, run: Run, known: Known | None, sources: SourceTally | 
     if isinstance(result := sz_result_if_any(run), SzResult):
         estimates = Estimate.of(result.y), Estimate.of(result.temperature)
         cluster = ClusterFit(result.spectrum, *estimates, known.temperature if known else np.nan)
+        warnings += result.misfits
     elif result:
         warnings.append(result)
     return Measured(

@@ -124,21 +124,25 @@ class SzResult:
 
     @property
     def warnings(self) -> list[str]:
-        from scipy.stats import chi2
-
-        fit, lines = self.final, list(self.caveats)
-        _, low, high = Estimate.of(fit.temperature)
+        lines, (_, low, high) = list(self.caveats), Estimate.of(self.temperature)
         if high - low > MOSTLY_PRIOR * ONE_SIGMA * HOTTEST or high > HOTTEST - 1:
             lines.append(
                 f"The data barely limit the temperature, whose prior is flat up to {HOTTEST:g} keV. "
                 "A measurement of the decrement, as at 140 GHz, helps most."
             )
-        if chi2.sf(fit.chi2, max(fit.freedom, 1)) < UNLIKELY:
-            lines.append(
-                f"No thermal spectrum fits: chi2 is {fit.chi2:.1f}. Check the sign of each measurement, and "
-                "that it is the amplitude of the same template."
-            )
-        return lines
+        return lines + self.misfits
+
+    @property
+    def misfits(self) -> list[str]:
+        """The warnings that hold for a sample too, which would take such a cluster's numbers as they are."""
+        from scipy.stats import chi2
+
+        if chi2.sf(self.final.chi2, max(self.final.freedom, 1)) >= UNLIKELY:
+            return []
+        return [
+            f"No thermal spectrum fits: chi2 is {self.final.chi2:.1f}. Check the sign of each measurement, "
+            "and that it is the amplitude of the same template."
+        ]
 
     def __str__(self) -> str:
         lines = [

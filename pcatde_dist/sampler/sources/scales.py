@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pcatde_dist.arrays import Floats
 from pcatde_dist.config.limits import MAX_BANDS
 from pcatde_dist.kernels.accelerate import inline
 from pcatde_dist.kernels.lane_math import load
@@ -52,12 +53,22 @@ def make_scales(residual: Residual) -> NDArray[Any]:
     record["effective_noise"] = 1 / np.linalg.norm(ratio / noise)
     record["effective_sigma"] = 1 / (record["effective_noise"] * np.sqrt(information.sum()))
     record["flux_noise"][:bands], record["sigma"][:bands] = noise, sigma
-    signal = compensation.signal_shares() if compensation else (ratio / noise) ** 2
+    _order_planes(record, compensation.signal_shares() if compensation else (ratio / noise) ** 2, bands)
+    record["inverse_reach_squared"] = (NEIGHBORHOOD * record["effective_sigma"]) ** -2
+    return scales
+
+
+def _order_planes(record: Any, signal: Floats, bands: int) -> None:
     order = np.argsort(-signal, kind="stable") if len(signal) > bands else np.arange(bands)
     record["plane_order"][: len(order)] = order
     record["slack"][: len(order)] = np.interp(signal[order].cumsum() / signal.sum(), [0, 1], SLACKS)
-    record["inverse_reach_squared"] = (NEIGHBORHOOD * record["effective_sigma"]) ** -2
-    return scales
+
+
+def of_bands_alone(scales: NDArray[Any], bands: int) -> NDArray[Any]:
+    """For a sweep that holds the fields, and so reads none of their planes."""
+    alone = scales.copy()
+    _order_planes(alone[0], alone[0]["effective_weight"][:bands].astype(float), bands)
+    return alone
 
 
 def while_cooling(scales: NDArray[Any], error_scale: float) -> NDArray[Any]:

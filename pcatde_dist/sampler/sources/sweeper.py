@@ -10,7 +10,6 @@ from pcatde_dist.arrays import Floats, Ints
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.response import band_factors
 from pcatde_dist.model.state import Sources, State
-from pcatde_dist.render.flat_maps import Mixing
 from pcatde_dist.sampler import registry, tuning
 from pcatde_dist.sampler.sources import scales
 from pcatde_dist.sampler.sources.domain import (
@@ -67,13 +66,13 @@ class Sweeper:
         """With the fields held, since they would pin a source that the data barely see."""
         tables = self.tables(state, workspace, None)
         domain = workspace.derived(margin_tables)._replace(crowding=tables.domain.crowding)
-        tables = tables._replace(mixing=_held(tables.mixing), domain=domain, cycle=self._margin_cycle)
+        tables = self._holding_fields(tables)._replace(domain=domain, cycle=self._margin_cycle)
         side = math.ceil(tuning.TILE_FWHMS[0] * self._problem.fwhm)
         untallied = np.zeros((len(MOVES), 2), np.int64)
         return workspace.derived(Tiling).sweep(Sources.of(state), side, tables, rng, untallied)
 
     def tables(self, state: State, workspace: Workspace, cooling: Cooling | None) -> SweepTables:
-        residual, mixing, bands = workspace.residual, workspace.residual.mixing, len(self._problem.bands)
+        residual, bands = workspace.residual, len(self._problem.bands)
         domain, scaled = workspace.derived(domain_tables), workspace.derived(scales.make_scales)
         if domain is not self._tuned:
             set_proposal_density(domain, tuning.by_pixel(self._problem, self._proposal_density))
@@ -89,10 +88,19 @@ class Sweeper:
             prior = self._priors.while_cooling(cooling)
             scaled = scales.while_cooling(scaled, cooling.step_scale)
             weight_scale[:bands] = cooling.error_scale**-2
-            if cooling.error_scale > 1:
-                mixing = _held(mixing)
-        return SweepTables(
-            residual.flat, mixing, domain, prior, self._priors.known, scaled, self.cycle, self._steps
+        tables = SweepTables(
+            residual.flat, residual.mixing, domain, prior, self._priors.known, scaled, self.cycle, self._steps
+        )
+        is_noisier = cooling and cooling.error_scale > 1
+        return self._holding_fields(tables) if is_noisier and self._problem.fields else tables
+
+    def _holding_fields(self, tables: SweepTables) -> SweepTables:
+        """With only the bands' planes, and only their own beams."""
+        layouts = tables.maps.layouts[: len(self._problem.bands)].copy()
+        layouts["beams"] = 1
+        return tables._replace(
+            maps=tables.maps._replace(layouts=layouts),
+            scales=scales.of_bands_alone(tables.scales, len(layouts)),
         )
 
 
@@ -109,7 +117,3 @@ def _crowding(problem: Problem, *place: float) -> Floats:
     lens = problem.lens
     assert lens
     return np.tensordot(lens.shares(np.array(place)), lens.crowding, 1).astype(np.float32)[lens.cells]
-
-
-def _held(mixing: Mixing) -> Mixing:
-    return mixing._replace(weights=np.zeros_like(mixing.weights))
