@@ -1,7 +1,9 @@
 """Lensed clusters from their mocks to their temperatures, without Ray."""
 
+import gc
 import runpy
 import shutil
+import weakref
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -95,6 +97,19 @@ def test_a_finished_run_takes_a_new_sz_section_and_keeps_its_draws(run, tmp_path
         len(pcatde_dist.sz(tmp_path / "run.zarr").table) == 1 and changed.store.progress["outcome"] == "done"
     )
     assert changed.tree["posterior"].equals(run.tree["posterior"])
+
+
+def test_the_maps_of_earlier_strengths_are_freed_at_once(run):
+    """Or each round of a large field's pilot would add hundreds of megabytes."""
+    sampler, state = Sampler(run.problem), run.store.states()[0]
+    sampler.advance(state, 1)
+    earlier = weakref.ref(sampler.workspace.residual)
+    gc.disable()
+    try:
+        sampler.advance(state | {"settled.white": 2 * state["settled.white"]}, 1)
+        assert earlier() is None
+    finally:
+        gc.enable()
 
 
 def test_real_fields_are_pooled_as_a_sample(run, tmp_path):

@@ -3,7 +3,6 @@
 `gradient` is that of the log likelihood by all the linear terms.
 """
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from pcatde_dist.arrays import Floats, Ints
 from pcatde_dist.model.linear import LinearTerms, spectrum_of
 from pcatde_dist.model.state import State
 from pcatde_dist.sampler.diffuse.curvature import Curvature, Sums
+from pcatde_dist.sampler.memo import memoized
 from pcatde_dist.sampler.metropolis import overrelaxed
 
 # Added to the diagonal, as a share of it. It is the size of the rounding there, and keeps that from
@@ -32,7 +32,7 @@ class LinearBlock:
     def __init__(self, terms: LinearTerms, places: Ints, from_bands: Floats) -> None:
         """`from_bands` holds each band's precision on the terms at `places`, at a colour of 1."""
         self._terms, self.places, self._from_bands = terms, places, from_bands
-        self._gaussian, self._from_data = lru_cache(2)(self._factor), lru_cache(1)(self._sum_bands)
+        self._gaussian, self._from_data = memoized(self._factor, 2), memoized(self._sum_bands, 1)
 
     @classmethod
     def up_to(cls, terms: LinearTerms, sums: list[Sums], order: int) -> "LinearBlock":

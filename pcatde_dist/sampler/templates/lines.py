@@ -5,7 +5,6 @@ are exact, even those that depend on a shape or on the lens: they shear the fiel
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -16,6 +15,7 @@ from pcatde_dist.model.linear import spectrum_of
 from pcatde_dist.model.problem import Template
 from pcatde_dist.model.response import band_factors
 from pcatde_dist.model.state import State
+from pcatde_dist.sampler.memo import memoized
 from pcatde_dist.sampler.metropolis import gaussian_step
 from pcatde_dist.sampler.residual import Residual
 
@@ -31,9 +31,9 @@ class Lines:
         backgrounds = [_joined(images, none) for images in levels]
         self.fixed = np.array(backgrounds + list(map(self._of_template, problem.linear_templates)))
         self._stated = list(map(self._of_template, problem.shaped_templates))
-        self._reshaped = lru_cache(4 * len(self._stated))(self._of_reshaped)
-        self._deficit = lru_cache(None)(self._of_deficit)
-        self.weighed = lru_cache(1)(self._weigh)
+        self._reshaped = memoized(self._of_reshaped, 4 * len(self._stated))
+        self._deficit = memoized(self._of_deficit, None)
+        self.weighed = memoized(self._weigh, 1)
 
     def _weigh(self, *scales: float) -> tuple[Floats, Floats, Floats]:
         """With those factors on the bands: the weights, the fixed lines times them, and their precision."""
