@@ -20,7 +20,7 @@ def with_lens(problem, light=0.1):
     faintest = float(problem.sources.knots[0])
     return replace(
         problem,
-        lens=Lens(np.array([0.0, 10, 40]), 2, cells, crowding, faintest, rng.normal(0, light, (6, 4))),
+        lens=Lens(np.array([0.0, 10, 40]), 2, cells, crowding, faintest, rng.normal(0, light, (6, 2, 4))),
     )
 
 

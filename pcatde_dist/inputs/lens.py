@@ -1,6 +1,7 @@
 """From [lens], or a cluster's template, to what the lens does to the published counts."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -20,6 +21,11 @@ INFERRED_RADII = 70 * (np.arange(-3, 11).clip(0) / 10) ** 2
 NODES = 6  # octaves of brightness, past which the published counts say little
 SAMPLES_A_SIDE = 4  # of a pixel
 RINGS_A_PIXEL, EVEN_RINGS = 2, 30  # pixels from the centre, past which the rings widen
+GAINS = np.log(lenses.MOST_MAGNIFICATION) * np.linspace(-1, 1, 61)  # ln magnification
+COLORS_SHOW = 3.0  # floors. Colours scatter by a third of a flux, and the floor is about a flux's error
+# In ln(1 + z). The fit's colours under the floor are this much redder than those at 250 um's floor, in
+# Bethermin's model: fainter galaxies lie further off, and a red one passes the floor in another band.
+FITTED_REDDER = 0.11
 NO_LENS = 'lens.einstein_radius = "0 arcsec"'
 
 
@@ -76,26 +82,41 @@ def _tabulate(
     )
     area = np.bincount(cells[domain.mask], minlength=len(rows)) / domain.area
     mean = area @ crowding
-    light -= light[:, :1].copy()  # so that with no lens it is exactly zero, and needs no solving
-    light = scale * (light - (light @ area)[:, None]) / mean[:, :1]
+    light -= light[..., :1].copy()  # so that with no lens it is exactly zero, and needs no solving
+    light = scale * (light - (light @ area)[..., None]) / mean[:, :1, None]
     return Lens(radii, len(deflectors) // len(radii), cells, crowding / mean[:, None], faintest, light)
 
 
 def _lensed(deflector: lenses.Deflector, x: Floats, y: Floats, floor: float) -> tuple[Floats, Floats]:
-    """For each cell: the counts by ln flux at each node, and the light under the floor. All is at 250 um.
+    """For each cell: the counts by ln flux at each node, and `Lens.light`. All is at 250 um.
 
     Behind a magnification mu, the sources are mu times brighter and mu times sparser.
     """
     log_flux, redshifts, counts = galaxy_counts.by_redshift()
     magnifier, nodes = deflector.magnifier(x, y), np.log(floor) + OCTAVE * np.arange(NODES)
-    crowding, light = np.zeros((NODES, x.shape[1])), np.zeros(x.shape[1])
-    for efficiency, own in zip(deflector.efficiency(redshifts), counts, strict=True):
+    crowding, light = np.zeros((NODES, x.shape[1])), np.zeros((2, x.shape[1]))
+    for efficiency, own, redness in zip(
+        deflector.efficiency(redshifts), counts, _redness(floor), strict=True
+    ):
         gain = np.log(magnifier(efficiency))
         for node, sums in zip(nodes, crowding, strict=True):
             sums += np.mean(np.interp(node - gain, log_flux, own) * np.exp(-gain), 0)
         fainter = np.cumsum(own * np.exp(log_flux) * np.gradient(log_flux))
-        light += np.interp(nodes[0] - gain, log_flux, fainter).mean(0)
+        light[0] += np.interp(nodes[0] - gain, log_flux, fainter).mean(0)
+        light[1] += np.interp(gain, GAINS, redness).mean(0)
     return crowding.T, light
+
+
+@lru_cache(1)
+def _redness(floor: float) -> Floats:
+    """(redshift, gain): the light times its redness, beyond what the fit gives sources of each brightness."""
+    log_flux, redshifts, counts = galaxy_counts.by_redshift()
+    seen = np.exp(log_flux + GAINS[:, None])
+    fitted = galaxy_counts.mean_log_redshift(seen.clip(floor)) + FITTED_REDDER * (seen < floor)
+    surplus = np.log1p(redshifts)[:, None, None] - fitted
+    redness = galaxy_counts.REDSHIFT_CORRELATION * surplus / galaxy_counts.LOG_REDSHIFT_SD
+    light = counts * np.exp(log_flux) * np.gradient(log_flux)
+    return np.asarray(np.einsum("zs,zgs->zg", light, redness / (1 + (seen / (COLORS_SHOW * floor)) ** 2)))
 
 
 def _obstacle(settings: Settings, loaded: list[LoadedBand]) -> str | None:

@@ -18,6 +18,7 @@ PUBLISHED: dict[str, dict[float, float]] = {
 }  # fmt: skip
 # In the model of Bethermin et al. 2012, ln(1 + z) is about normal. These are its means, by flux in mJy.
 LOG_REDSHIFTS, LOG_REDSHIFT_SD = {1: 0.92, 7: 0.83, 28: 0.70, 100: 0.45}, 0.31
+REDSHIFT_CORRELATION = 0.93  # between its colours and ln(1 + z)
 STEPS = 4096  # of the table that is integrated and inverted
 
 

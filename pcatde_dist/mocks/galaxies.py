@@ -8,7 +8,7 @@ from pcatde_dist.config.fields import require_names
 from pcatde_dist.config.limits import MAX_SOURCES
 from pcatde_dist.config.mock import GalaxySettings
 from pcatde_dist.errors import InputError
-from pcatde_dist.maps.galaxy_counts import LOG_REDSHIFT_SD, Counts, mean_log_redshift
+from pcatde_dist.maps.galaxy_counts import LOG_REDSHIFT_SD, REDSHIFT_CORRELATION, Counts, mean_log_redshift
 from pcatde_dist.maps.lenses import Deflector
 from pcatde_dist.maps.loading import LoadedBand
 from pcatde_dist.mocks.catalogs import read_population
@@ -24,7 +24,7 @@ from pcatde_dist.model.catalog import Catalog
 TREND_FLUXES = (3.8, 50.0)  # mJy: the median of each range
 TREND_RATIOS = {"PSW": (1.0, 1.0), "PMW": (0.79, 0.60), "PLW": (0.42, 0.26)}
 COLOR_CORRELATION = 0.99
-REDSHIFT_CORRELATION, NEAREST = 0.93, 0.02  # between the colours and ln(1 + z); the least redshift
+NEAREST = 0.02  # the least redshift
 # In arcsec. It covers every SPIRE beam, so that the choice of bands does not move the galaxies.
 MARGIN = 120.0
 _WINGS = 1e-4  # of its peak: the margin grows to hold a wider beam out to here

@@ -13,14 +13,17 @@ from pcatde_dist.arrays import Floats
 from pcatde_dist.model import ellipses
 from pcatde_dist.model.beam import FWHM_PER_SIGMA
 from pcatde_dist.model.fields.layers import Fields
+from pcatde_dist.model.fields.shapes import tint_colors
 from pcatde_dist.model.lens import DEFICIT_SD
 from pcatde_dist.model.problem import Problem, Template
 from pcatde_dist.model.state import State
 
 
 class OnLattice(NamedTuple):
-    image: Floats
-    factors: Floats  # (band,): the flux in each band of a site that holds 1
+    """A sum of a few parts."""
+
+    images: Floats  # (part, y, x)
+    factors: Floats  # (part, band): the flux in each band of a site that holds 1
 
 
 def amplitude_prior(problem: Problem) -> tuple[Floats, Floats]:
@@ -52,15 +55,19 @@ class AdjustableTerms:
         assert template.shape is not None
         beams = [view.band.beam.integral / view.pixels_a_site for view in self.fields.views]
         change = self._profile(template.shape, vector) - self._stated[template.shape]
-        return OnLattice(change, np.divide(template.factors, beams))
+        return OnLattice(change[None], np.divide([template.factors], beams))
 
     def deficit(self, shares: Floats) -> OnLattice:
-        """Of that mix of the tabulated lenses. It has the colours of the galaxies under the floor."""
+        """Of that mix of the tabulated lenses. Redness is the axis along which the colours scatter most."""
         lens, settled = self.problem.lens, self.fields.settled
         assert lens
-        light = (shares @ lens.light)[lens.cells_at(self.problem.domain.pixel(self._x, self._y))]
+        light = np.tensordot(shares, lens.light, 1)[
+            :, lens.cells_at(self.problem.domain.pixel(self._x, self._y))
+        ]
+        (mean, scatter), redder = settled.faint_colors, tint_colors(self.fields.views)
+        sign = np.sign(scatter @ (redder - redder[self.problem.sources.leading_band]))
         return OnLattice(
-            light * settled.floor_density * self.fields.lattice.spacing**2, settled.faint_colors[0]
+            light * settled.floor_density * self.fields.lattice.spacing**2, np.array([mean, sign * scatter])
         )
 
     def on_lattice(self, state: State) -> list[OnLattice]:
@@ -80,7 +87,9 @@ class AdjustableTerms:
 
     def render(self, b: int, state: State) -> Floats:
         view, terms = self.fields.views[b], zip(self.on_lattice(state), state["adjustable"], strict=True)
-        sky = np.zeros(self._x.shape) + sum(a * term.factors[b] * term.image for term, a in terms)
+        sky = np.zeros(self._x.shape) + sum(
+            a * np.tensordot(term.factors[:, b], term.images, 1) for term, a in terms
+        )
         return self.stated_map(b, state) + view.on_pixels(
             fft.irfft2(view.response * fft.rfft2(sky), sky.shape)
         )

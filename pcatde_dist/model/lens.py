@@ -2,6 +2,7 @@
 
 It moves the sources of each brightness about the domain, and keeps their number. So the inferred counts are
 those of the field as it is lensed. The light that it lifts over the floor is then missing under the floor.
+The galaxies in front of the cluster stay, and they are bluer, so what is missing is redder than the rest.
 
 The effects are tabulated for a grid of lenses, by Einstein radius and by profile, and mix linearly between
 them. A state's `lens` is a place on that grid, counted in its steps, and has a flat prior. The first and last
@@ -27,8 +28,9 @@ class Lens:
     # brightness from `faintest`, between which it is linear, and beyond which it is level.
     crowding: Floats
     faintest: float
-    # (lens, cell): the summed brightness under the floor, less its mean, over the mean density of sources at
-    # the floor in a unit of ln brightness.
+    # (lens, moment, cell): the summed brightness under the floor, and then the summed brightness times the
+    # redness, in standard deviations, of the galaxies whose colours the maps do not show. Each is less its
+    # mean, and over the mean density of sources at the floor in a unit of ln brightness.
     light: Floats
 
     @property

@@ -276,7 +276,9 @@ PROBLEM = Record(
         crowding=Array("lens cell node", "1", "Density of sources over its mean, by octave of brightness"),
         faintest=PLAIN,
         light=Array(
-            "lens cell", "1", "Change in the light under the floor, over the density of sources there"
+            "lens moment cell",
+            "1",
+            "Change in the faint light and in its redness, over the density of sources",
         ),
     ),
 )

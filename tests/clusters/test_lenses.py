@@ -19,7 +19,10 @@ from pcatde_dist.mocks.simulate import make_mock
 from pcatde_dist.mocks.streams import Streams
 from pcatde_dist.mocks.survey import load_survey
 from pcatde_dist.mocks.truth import Galaxies
+from pcatde_dist.model.adjustable import AdjustableTerms
 from pcatde_dist.model.catalog import Catalog
+from pcatde_dist.model.fields.layers import Fields
+from pcatde_dist.sampler.fields.strengths import first_settled
 from tests.analysis.examples import header, plain_band
 
 GRID, CENTER = Grid.of_band(plain_band((40, 40))), (19.5, 19.5)
@@ -138,13 +141,27 @@ def test_the_fits_tables_predict_the_traced_galaxies():
     near_floor = np.abs(np.log(flux / floor)) < 0.4
     density = near_floor.sum() / 0.8 / 60 / problem.domain.area
     assert (
-        deficit == pytest.approx(density * lens.light[0][lens.cells[inner]].mean(), rel=0.2) and deficit < 0
+        deficit == pytest.approx(density * lens.light[0, 0][lens.cells[inner]].mean(), rel=0.2)
+        and deficit < 0
     )
     crowding = is_inner[near_floor].mean() * problem.domain.area / inner.sum()
     assert (
         crowding == pytest.approx(lens.crowding[0, :, 0][lens.cells[inner]].mean(), rel=0.2)
         and crowding < 0.7
     )
+
+
+@pytest.mark.parametrize("bands", [["PSW", "PLW"], ["PLW", "PSW"]])
+def test_the_missing_light_is_redder_than_the_rest_whichever_band_leads(bands):
+    mock = make_mock(load_settings({"mock": SMALL | {"bands": bands}}))
+    stated = {"center": "7 7 pix", "einstein_radius": "30 arcsec", "profile": "nfw"}
+    changes = {"lens": stated, "sources.rare_colors": False}
+    problem = build_problem(load_settings(mock.settings, changes)).problem
+    settled = first_settled(problem)._replace(floor_density=np.array(1.0))
+    images, factors = AdjustableTerms(Fields(problem, settled)).deficit(np.ones(1))
+    (column, row), order = problem.fields.lattice.origin, np.argsort(bands)  # PLW comes first
+    missing = -images[:, row + 7, column + 7] @ factors
+    assert 1.01 < np.divide(*missing[order]) / np.divide(*settled.faint_colors[0, order]) < 2
 
 
 def test_deflection_maps_give_the_fit_the_same_tables():
@@ -156,8 +173,8 @@ def test_deflection_maps_give_the_fit_the_same_tables():
         for each in (given, stated)
     )
     assert (
-        np.abs(found.light[0, found.cells] - true.light[0, true.cells]).mean()
-        < 0.1 * true.light[0, true.cells].std()
+        np.abs(found.light[0, 0, found.cells] - true.light[0, 0, true.cells]).mean()
+        < 0.1 * true.light[0, 0, true.cells].std()
     )
     assert np.abs(np.log(found.crowding[0, found.cells] / true.crowding[0, true.cells])).mean() < 0.03
 

@@ -13,8 +13,8 @@ class AdjustableMaps:
         self._maps, self.terms = maps, AdjustableTerms(maps.fields)
 
     def of_term(self, term: OnLattice) -> list[Floats]:
-        factors = term.factors.astype(np.float32)[:, None]
-        return self._maps.on_pixels(factors * self._maps.of_points * self._maps.spectra(term.image[None]))
+        in_bands = term.factors.T.astype(np.float32) @ self._maps.spectra(term.images)
+        return self._maps.on_pixels(self._maps.of_points * in_bands)
 
     def render(self, state: State) -> list[Floats]:
         images = [self.terms.stated_map(b, state) for b in range(len(self._maps.of_points))]

@@ -51,7 +51,7 @@ class Lines:
         ]
         if problem.lens:
             shares = problem.lens.shares(state["lens"]).tolist()
-            lines.append(sum(share * self._deficit(n) for n, share in enumerate(shares) if share))
+            lines.append(np.sum([share * self._deficit(n) for n, share in enumerate(shares) if share], 0))
         return np.array(lines, float).reshape(-1, self.fixed.shape[1])
 
     def _of_template(self, template: Template) -> Floats:
