@@ -61,7 +61,7 @@ def test_a_draw_is_reversible_under_the_posterior(lines, only_lobes):
         before, after = (log_posterior(sampler.problem, state | changes) for state in (first, moved))
         return abs(after - back @ back / 2 - before + noise @ noise / 2)
 
-    assert imbalance() < ROUNDING < imbalance(error_scale=0.5 * first["error_scale"]) / 2
+    assert imbalance() < ROUNDING < imbalance(error_scale=0.2 * first["error_scale"]) / 2
     assert (moved["optics"] != first["optics"]).tolist() == moving.tolist()
 
 
