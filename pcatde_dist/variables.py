@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-# Monitored variables must reach the targets of R-hat and ESS. Hyperparameters are diagnosed and pooled too.
-Role = Literal["monitored", "hyperparameter", "detail"]
+# A summary shows the headlines. Pooling leaves out the details, of which there may be thousands.
+Role = Literal["headline", "hyperparameter", "detail"]
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Variable:
     labels: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by dimension, after chain and draw
     dtype: str = "float32"
     group: Literal["posterior", "sample_stats"] = "posterior"
+    is_monitored: bool = True  # whether it must reach the targets of R-hat and ESS
 
     @property
     def dims(self) -> tuple[str, ...]:

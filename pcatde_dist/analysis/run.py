@@ -123,15 +123,16 @@ class Run:
 
     @cached_property
     def summary(self) -> Table:
-        """The mean, R-hat and ESS of every monitored quantity."""
+        """The mean, R-hat and ESS of what is monitored. Of each of the details, it has the worst elements."""
         require_draws(self.store)
         return summary_table(self.verdict.diagnoses)
 
     @cached_property
     def hyperparameters(self) -> Table:
-        """The same for the inferred priors that are not monitored."""
+        """The same for the inferred priors alone."""
         require_draws(self.store)
-        return summary_table(diagnose_store(self.store, "hyperparameter"))
+        names = [name for name, each in self.store.variables.items() if each.role == "hyperparameter"]
+        return summary_table(diagnose_store(self.store, names))
 
     @cached_property
     def fields(self) -> Fields | None:

@@ -1,8 +1,9 @@
 """Whether the chains agree, and which of them do not. Every command takes its answer from here."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,14 @@ import numpy as np
 from pcatde_dist.arrays import Floats
 from pcatde_dist.config.run import RunSettings
 from pcatde_dist.diagnostics.mixing import mixing, tail_ess
-from pcatde_dist.diagnostics.traces import Scalar, by_scalar, path_of, scalars
+from pcatde_dist.diagnostics.traces import Scalar, by_scalar, monitored, path_of, scalars
+from pcatde_dist.store.layout import Array
 from pcatde_dist.store.reader import Store
 from pcatde_dist.variables import Role
 
 BATCHES, FEWEST_TO_BLAME = 8, 128
 OUTLIER_ERRORS, OUTLIER_DEVIATIONS = 6.0, 0.5
+VALUES_READ, VALUES_DIAGNOSED = 2**26, 2**20  # at a time
 
 
 class Diagnosis(NamedTuple):
@@ -23,6 +26,7 @@ class Diagnosis(NamedTuple):
 
     label: str
     unit: str
+    role: Role
     mean: float
     sd: float
     rhat: float
@@ -77,13 +81,18 @@ class Verdict:
             return f"Some draws of {', '.join(self.not_finite)} are not finite."
         if math.isnan(self.rhat + self.ess):
             return "There are too few draws to judge, or nothing varies among them."
-        worst = max(self._varying, key=lambda each: each.rhat)
-        slowest = min(self._varying, key=lambda each: each.ess)
+        worst, slowest = _extremes(self.diagnoses)
         return (
             f"The highest R-hat is {worst.rhat:.3f}, for {worst.label} "
             f"(target {self.targets.target_rhat:g}). The lowest effective sample size is {slowest.ess:.0f}, "
             f"for {slowest.label} (target {self.targets.target_ess:g})."
         )
+
+    @property
+    def shown(self) -> list[Diagnosis]:
+        """The headlines, and those of the rest that decide it."""
+        deciding = {each.label for each in _extremes(self.diagnoses)}
+        return [each for each in self.diagnoses if each.role == "headline" or each.label in deciding]
 
     @property
     def disagreements(self) -> dict[int, str]:
@@ -104,47 +113,85 @@ class Verdict:
 
 
 def judge(store: Store) -> Verdict:
-    """A store's last commit, against the targets that it records."""
-    return Verdict(diagnose_store(store), store.run_settings, in_burn_in=store.draws == 0)
+    """A store's last commit, against the targets that it records.
+
+    The details may be very many, so they are read only once the rest have converged. Each of their variables
+    is then represented by its worst elements.
+    """
+    diagnoses = diagnose_store(store, monitored(store.variables, "headline", "hyperparameter"))
+    verdict = Verdict(diagnoses, store.run_settings, in_burn_in=store.draws == 0)
+    for name in monitored(store.variables, "detail") if verdict.converged else ():
+        diagnoses += {each.label: each for each in _extremes(diagnose_store(store, [name]))}.values()
+    return Verdict(diagnoses, verdict.targets, verdict.in_burn_in)
 
 
 def diagnose(elements: Sequence[Scalar], values: Floats) -> list[Diagnosis]:
     """`values` is (scalar, chain, draw)."""
-    found = []
-    for scalar, draws in zip(elements, values, strict=True):
-        finite = bool(np.isfinite(draws).all())
-        constant = finite and draws.min() == draws.max()
-        moments = (float(draws.mean()), float(draws.std())) if finite else (math.nan,) * 2
-        if finite and not constant:
-            rhat, bulk, tail = map(float, (*mixing(draws), tail_ess(draws)))
-            found.append(Diagnosis(*scalar, *moments, rhat, bulk, tail, False, _outliers(draws)))
-        else:
-            found.append(Diagnosis(*scalar, *moments, math.nan, math.nan, math.nan, bool(constant), {}))
-    return found
+    is_finite = np.isfinite(values).all((1, 2))
+    is_constant = is_finite & (values == values[:, :1, :1]).all((1, 2))
+    figures, varies = np.full((5, len(values)), np.nan), is_finite & ~is_constant
+    finite, varying = values[is_finite], values[varies]
+    figures[:2, is_finite] = finite.mean((1, 2)), finite.std((1, 2))
+    if len(varying):
+        figures[2:, varies] = *mixing(varying), tail_ess(varying)
+    outliers = dict(zip(np.flatnonzero(varies).tolist(), _outliers(varying), strict=True))
+    return [
+        Diagnosis._make((*scalar, *row, constant, outliers.get(n, {})))
+        for n, (scalar, row, constant) in enumerate(
+            zip(elements, figures.T.tolist(), is_constant.tolist(), strict=True)
+        )
+    ]
 
 
-def diagnose_store(store: Store, role: Role = "monitored") -> list[Diagnosis]:
-    """From every draw, a variable at a time; in burn-in, from its later half."""
+def diagnose_store(store: Store, names: Iterable[str]) -> list[Diagnosis]:
+    """From every draw of those variables; in burn-in, from its later half."""
     warmup = store.draws == 0
     if warmup and store.warmup_draws == 0:
         return []
     found, start = [], store.warmup_draws // 2 if warmup else 0
-    for name, elements in scalars(store.variables, role).items():
-        values = store.array(path_of(store.variables, name, warmup))[:, start:]
-        found += diagnose(elements, by_scalar(values))
+    for name in names:
+        elements = iter(scalars(store.variables, [name]))
+        for values in _in_blocks(store.array(path_of(store.variables, name, warmup)), start):
+            found += diagnose(list(islice(elements, len(values))), values)
     return found
 
 
-def _outliers(draws: Floats) -> dict[int, str]:
+def _in_blocks(array: Array, start: int) -> Iterator[Floats]:
+    """(scalar, chain, draw), from that draw on and in bounded memory."""
+    if array.ndim == 2:
+        yield by_scalar(array[:, start:])
+        return
+    rows = array.shape[2]
+    read, diagnosed = (max(most * rows // array.size, 1) for most in (VALUES_READ, VALUES_DIAGNOSED))
+    for first in range(0, rows, read):
+        slab = array[:, start:, first : first + read]
+        for row in range(0, slab.shape[2], diagnosed):
+            yield by_scalar(slab[:, :, row : row + diagnosed])
+
+
+def _extremes(diagnoses: Sequence[Diagnosis]) -> list[Diagnosis]:
+    """Those with the highest R-hat and the lowest ESS, or else the first for which they are NaN."""
+    varying = [each for each in diagnoses if not each.constant]
+    if not varying:
+        return []
+    return [
+        varying[np.argmax([each.rhat for each in varying])],
+        varying[np.argmin([each.ess for each in varying])],
+    ]
+
+
+def _outliers(values: Floats) -> list[dict[int, str]]:
     """The chains whose means are far from the median, both for the posterior's width and for their errors."""
-    chains, length = draws.shape
-    if chains < 2 or length < FEWEST_TO_BLAME:
-        return {}
-    means, deviation = draws.mean(1), float(np.median(draws.std(1)))
-    batches = draws[:, length % BATCHES :].reshape(chains, BATCHES, -1).mean(-1)
-    error = np.sqrt(batches.var(1, ddof=1).mean() / BATCHES)
-    apart = np.abs(means - np.median(means)) > max(OUTLIER_ERRORS * error, OUTLIER_DEVIATIONS * deviation)
-    return {
-        int(k): f"{means[k]:.6g} against {np.median(np.delete(means, k)):.6g} +- {deviation:.2g}"
-        for k in np.flatnonzero(apart)
-    }
+    count, chains, length = values.shape
+    found: list[dict[int, str]] = [{} for _ in values]
+    if chains < 2 or length < FEWEST_TO_BLAME or not count:
+        return found
+    means, deviations = values.mean(2), np.median(values.std(2), 1)
+    batches = values[..., length % BATCHES :].reshape(count, chains, BATCHES, -1).mean(-1)
+    errors = np.sqrt(batches.var(2, ddof=1).mean(1) / BATCHES)
+    limits = np.maximum(OUTLIER_ERRORS * errors, OUTLIER_DEVIATIONS * deviations)
+    for n, k in np.argwhere(np.abs(means - np.median(means, 1)[:, None]) > limits[:, None]).tolist():
+        found[n][k] = (
+            f"{means[n, k]:.6g} against {np.median(np.delete(means[n], k)):.6g} +- {deviations[n]:.2g}"
+        )
+    return found

@@ -1,5 +1,6 @@
 """The stored variables of a run, one scalar at a time."""
 
+from collections.abc import Iterable
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from pcatde_dist.variables import Role, Variables
 class Scalar(NamedTuple):
     label: str  # such as "background[PSW]"
     unit: str  # empty for a pure number
+    role: Role
 
 
 class Trace(NamedTuple):
@@ -24,29 +26,38 @@ class Trace(NamedTuple):
     warmup: Floats
 
 
-def scalars(variables: Variables, role: Role = "monitored") -> dict[str, list[Scalar]]:
-    """The elements of each variable that has the role."""
-    found = {}
-    for name, variable in variables.items():
-        if variable.role == role:
-            places = list(product(*variable.labels.values()))
-            units = [variable.units] * len(places) if isinstance(variable.units, str) else variable.units
-            found[name] = [
-                Scalar(f"{name}[{', '.join(place)}]" if place else name, "" if unit == "1" else unit)
-                for place, unit in zip(places, units, strict=True)
-            ]
+def scalars(variables: Variables, names: Iterable[str]) -> list[Scalar]:
+    """The elements of those variables."""
+    found = []
+    for name in names:
+        variable = variables[name]
+        places = list(product(*variable.labels.values()))
+        units = [variable.units] * len(places) if isinstance(variable.units, str) else variable.units
+        found += [
+            Scalar(
+                f"{name}[{', '.join(place)}]" if place else name, "" if unit == "1" else unit, variable.role
+            )
+            for place, unit in zip(places, units, strict=True)
+        ]
     return found
 
 
+def monitored(variables: Variables, *roles: Role) -> list[str]:
+    """The names of the monitored variables, in the order of those roles."""
+    return [
+        name for role in roles for name, each in variables.items() if each.role == role and each.is_monitored
+    ]
+
+
 def read_traces(store: Store) -> list[Trace]:
-    """Of the monitored variables."""
+    """Of the monitored variables, but for the details."""
     traces = []
-    for name, elements in scalars(store.variables).items():
+    for name in monitored(store.variables, "headline", "hyperparameter"):
         phases = (
             by_scalar(store.array(path_of(store.variables, name, warmup))[:]) for warmup in (False, True)
         )
-        for (label, unit), kept, warmup in zip(elements, *phases, strict=True):
-            traces.append(Trace(label, unit, kept, warmup))
+        for scalar, kept, warmup in zip(scalars(store.variables, [name]), *phases, strict=True):
+            traces.append(Trace(scalar.label, scalar.unit, kept, warmup))
     return traces
 
 

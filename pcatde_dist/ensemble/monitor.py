@@ -11,6 +11,7 @@ from typing import Any
 from pcatde_dist.arrays import Floats
 from pcatde_dist.config.run import RunSettings
 from pcatde_dist.diagnostics.convergence import Verdict, diagnose, judge
+from pcatde_dist.diagnostics.traces import monitored
 from pcatde_dist.ensemble import check_schedule
 from pcatde_dist.ensemble.burn_in import LONGEST, BurnIn
 from pcatde_dist.ensemble.notices import Notices
@@ -63,7 +64,9 @@ class Monitor:
             return False
         values = self.thinned.values
         self._diagnose(values[..., values.shape[-1] // 2 :])
-        if not self.burn_in.ends(self.draws, values):
+        if not self.burn_in.ends(
+            self.draws, values[[each.role == "headline" for each in self.thinned.scalars]]
+        ):
             return False
         if self._settings.burn_in is None and self.draws >= LONGEST:
             self._notices.keep(
@@ -80,7 +83,8 @@ class Monitor:
             return "done"
         if self.draws >= self._next_check or last:
             verdict = self._diagnose(self.thinned.values)
-            if not fixed and verdict.converged and self.thinned.stride > 1:  # thinned draws only screen
+            only_screens = self.thinned.stride > 1 or monitored(self._variables, "detail")
+            if not fixed and verdict.converged and only_screens:
                 self.verdict = verdict = judge(commit())
             if not fixed and verdict.converged:
                 return "converged"

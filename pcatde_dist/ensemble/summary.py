@@ -76,11 +76,11 @@ class RunSummary:
     __repr__ = __str__
 
     def rows(self) -> list[tuple[str, ...]]:
-        """The cells of a table of the monitored variables, under their headings."""
+        """The cells of a table of the headlines and of what is slowest, under their headings."""
         rows: list[tuple[str, ...]] = [
             ("" if self.draws else "(burn-in)", "mean", "sd", "unit", "R-hat", "bulk ESS", "tail ESS")
         ]
-        for each in self.diagnoses:
+        for each in self.verdict.shown:
             places = max(0, 1 - math.floor(math.log10(each.sd))) if each.sd > 0 else 0
             moments = (
                 (f"{each.mean:g}", "0")

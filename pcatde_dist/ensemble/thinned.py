@@ -1,4 +1,4 @@
-"""The monitored variables of one phase of a run, in bounded memory."""
+"""The headlines and the hyperparameters of one phase of a run, in bounded memory."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcatde_dist.arrays import Floats
-from pcatde_dist.diagnostics.traces import by_scalar, path_of, scalars
+from pcatde_dist.diagnostics.traces import by_scalar, monitored, path_of, scalars
 from pcatde_dist.store.reader import Store
 from pcatde_dist.variables import Variables
 
@@ -18,8 +18,8 @@ class ThinnedDraws:
     """Holds every `stride`-th draw. The stride doubles as needed, and depends only on the draw count."""
 
     def __init__(self, variables: Variables, chains: int, capacity: int) -> None:
-        self._monitored = scalars(variables)
-        self.scalars = [scalar for elements in self._monitored.values() for scalar in elements]
+        self._monitored = monitored(variables, "headline", "hyperparameter")
+        self.scalars = scalars(variables, self._monitored)
         self.draws, self.stride, self._capacity = 0, 1, capacity
         self._parts: list[Floats] = [np.empty((len(self.scalars), chains, 0))]
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval2d
@@ -106,7 +107,7 @@ class Band:
         offsets = np.arange(-reach, reach + 1)
         return float(np.nanmedian(self.error) / np.linalg.norm(self.beam(offsets, offsets[:, None])))
 
-    @property
+    @cached_property
     def reference_pixel(self) -> float:
         """The side of its pixels, in those of the reference band."""
         rows, columns = self.image.shape

@@ -3,31 +3,55 @@
 import numpy as np
 
 from pcatde_dist.arrays import Floats
-from pcatde_dist.kernels.accelerate import kernel
+from pcatde_dist.kernels.accelerate import inline, kernel
 from pcatde_dist.kernels.lane_math import store
 from pcatde_dist.kernels.lanes import WIDTH, spread
 from pcatde_dist.model.catalog import Catalog
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.render.flat_maps import FlatMaps, Plane, band_views, flatten_planes
-from pcatde_dist.render.patch import anchor, expand, locate, subtract_patch
+from pcatde_dist.render.patch import anchor, expand, locate, log_likelihood_change, subtract_patch
 from pcatde_dist.render.scratch import Scratch, make_scratch
 
 
 @kernel
 def subtract_sources(x: Floats, y: Floats, flux: Floats, maps: FlatMaps, scratch: Scratch, b: int) -> None:
     """Takes them off band `b`'s residual. Different bands can share the scratch at the same time."""
-    term, patch, layout, products = scratch.terms[0], scratch.patches[b], maps.layouts[b], scratch.products[b]
-    store(term.x, spread(0.0))
-    store(term.y, spread(0.0))
+    patch, layout, products = scratch.patches[b], maps.layouts[b], scratch.products[b]
     for start in range(0, len(x), WIDTH):
-        lanes = min(WIDTH, len(x) - start)
-        for lane in range(lanes):
-            anchor(patch, maps.mappings[b], lane, x[start + lane], y[start + lane])
-            term.flux[b, lane] = flux[start + lane, b]
-        locate(patch, layout, scratch.terms, b, 0, 0, 1, spread(1.0))
-        for lane in range(lanes):
+        for lane in range(_locate_from(start, x, y, flux, maps, scratch, b)):
             patch.filled = expand(maps, patch, layout, products, lane, 1)
             subtract_patch(maps, patch, layout, products, lane)
+
+
+@kernel
+def source_gains(x: Floats, y: Floats, flux: Floats, maps: FlatMaps, scratch: Scratch, b: int) -> Floats:
+    """In band `b`'s log likelihood, if each alone joined the model."""
+    patch, layout, products, gains = (
+        scratch.patches[b],
+        maps.layouts[b],
+        scratch.products[b],
+        np.empty(len(x)),
+    )
+    for start in range(0, len(x), WIDTH):
+        for lane in range(_locate_from(start, x, y, flux, maps, scratch, b)):
+            patch.filled = expand(maps, patch, layout, products, lane, 1)
+            gains[start + lane] = log_likelihood_change(maps, patch, layout, products, lane)
+    return gains
+
+
+@inline
+def _locate_from(
+    start: int, x: Floats, y: Floats, flux: Floats, maps: FlatMaps, scratch: Scratch, b: int
+) -> int:
+    """A source for each lane. Returns how many there were."""
+    term, patch, lanes = scratch.terms[0], scratch.patches[b], min(WIDTH, len(x) - start)
+    store(term.x, spread(0.0))
+    store(term.y, spread(0.0))
+    for lane in range(lanes):
+        anchor(patch, maps.mappings[b], lane, x[start + lane], y[start + lane])
+        term.flux[b, lane] = flux[start + lane, b]
+    locate(patch, maps.layouts[b], scratch.terms, b, 0, 0, 1, spread(1.0))
+    return lanes
 
 
 class Renderer:

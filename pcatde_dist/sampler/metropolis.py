@@ -18,7 +18,9 @@ def gaussian_step(
 ) -> Floats:
     """From a point where a Gaussian's log has this gradient, to a draw. `overrelaxed` has the `overshoot`."""
     root = np.linalg.cholesky(precision)
-    whitened = overrelaxed(dtrsv(root, gradient, lower=1), rng.standard_normal(len(root)), overshoot)
+    whitened = overrelaxed(
+        dtrsv(root, np.asarray_chkfinite(gradient), lower=1), rng.standard_normal(len(root)), overshoot
+    )
     return np.asarray(dtrsv(root, whitened, lower=1, trans=1))
 
 

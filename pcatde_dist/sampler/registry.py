@@ -53,12 +53,14 @@ def variables(problem: Problem) -> Variables:
 def variables_of(problem: Problem, updates: list[Update]) -> Variables:
     return {name: variable for update in updates for name, variable in update.variables().items()} | {
         "chi2": Variable(
-            "monitored",
+            "headline",
             "1",
             "Chi-squared over the usable pixels",
             {"band": problem.band_names},
             "float64",
             "sample_stats",
         ),
-        "time": Variable("detail", "s", "Processor time of the draw", group="sample_stats"),
+        "time": Variable(
+            "detail", "s", "Processor time of the draw", group="sample_stats", is_monitored=False
+        ),
     }

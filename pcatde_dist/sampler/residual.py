@@ -13,7 +13,7 @@ from pcatde_dist.model.optics_terms import OpticsTerms
 from pcatde_dist.model.problem import Problem
 from pcatde_dist.model.response import band_factors
 from pcatde_dist.model.state import Shaped, State
-from pcatde_dist.render.catalogs import subtract_sources
+from pcatde_dist.render.catalogs import source_gains, subtract_sources
 from pcatde_dist.render.fields.adjustable import AdjustableMaps
 from pcatde_dist.render.fields.conditional import Conditional
 from pcatde_dist.render.fields.ellipses import EllipseMaps
@@ -140,6 +140,12 @@ class Residual:
 
     def subtract_points(self, b: int, x: Floats, y: Floats, flux: Floats) -> None:
         subtract_sources(x, y, flux, self.flat, self._scratch, b)
+
+    def point_gains(self, state: State, flux: Floats) -> Floats:
+        """(point, band): in the log likelihood, if that one flux alone were added."""
+        self.flat.layouts["weight_scale"][: len(self._bands)] = band_factors(state).weight
+        gains = [source_gains(state["x"], state["y"], flux, self.flat, self._scratch, b) for b in self._bands]
+        return np.transpose(gains)
 
     def subtract_spectra(self, band_spectra: Complexes) -> None:
         assert self.field_maps

@@ -10,8 +10,8 @@ from pcatde_dist.model.state import State
 
 # All that it could record, in the order of tables, by role and group.
 VARIABLES = (
-    ("monitored", "posterior", "n_sources total_flux background template_amplitude"),
-    ("monitored", "sample_stats", "chi2"),
+    ("headline", "posterior", "n_sources total_flux background template_amplitude"),
+    ("headline", "sample_stats", "chi2"),
     ("hyperparameter", "posterior", "counts slope color_ratio color_dex color_correlation"),
     ("hyperparameter", "posterior", "known_median_flux known_dex"),
     ("hyperparameter", "posterior", "fourier_rms fourier_index fourier_color error_scale"),
@@ -43,7 +43,7 @@ def upgrade_metadata(attributes: dict[str, Any], documents: dict[str, Any]) -> N
     attributes["settings"] = json.dumps(json.loads(attributes["settings"]) | {"model": {"ideal": True}})
     attributes["variables"] = json.dumps(
         {
-            name: {"group": group, "role": role}
+            name: {"group": group, "role": role, "monitored": role == "headline"}
             for role, group, names in VARIABLES
             for name in names.split()
             if f"{group}/{name}" in documents

@@ -33,12 +33,18 @@ def read_variables(snapshot: Snapshot, root: zarr.Group) -> Variables:
             {dim: labels[f"{group}/{dim}"] for dim in document["dimension_names"][2:]},
             document["data_type"],
             group,
+            index[name]["monitored"],
         )
     return variables
 
 
 def index_of(variables: Variables) -> str:
-    return json.dumps({name: {"group": each.group, "role": each.role} for name, each in variables.items()})
+    return json.dumps(
+        {
+            name: {"group": each.group, "role": each.role, "monitored": each.is_monitored}
+            for name, each in variables.items()
+        }
+    )
 
 
 def on_stored_labels(variable: Variable, stored: Variables) -> Variable:

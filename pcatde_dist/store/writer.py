@@ -106,7 +106,8 @@ class StoreWriter:
             )
         for name, variable in variables.items():
             if name not in self._variables:  # its earlier draws are missing, so it cannot be diagnosed
-                self._add_variable(name, replace(on_stored_labels(variable, self._variables), role="detail"))
+                added = on_stored_labels(variable, self._variables)
+                self._add_variable(name, replace(added, role="detail", is_monitored=False))
             self._matchers[name] = matcher(variable, self._variables[name])
 
     def append(self, values: Mapping[str, NDArray[Any]], warmup: bool = False) -> dict[str, NDArray[Any]]:

@@ -85,7 +85,7 @@ def test_the_verdict(tmp_path, options, statuses, words):
 
 def test_whatever_is_monitored_reaches_the_summary(store, monkeypatch):
     def all_monitored(*given):
-        return {name: replace(each, role="monitored") for name, each in read_variables(*given).items()}
+        return {name: replace(each, role="headline") for name, each in read_variables(*given).items()}
 
     monkeypatch.setattr(reader, "read_variables", all_monitored)
     means = dict(open_run(store).summary.iterrows("quantity", "mean"))

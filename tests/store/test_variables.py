@@ -20,7 +20,7 @@ def test_labels_are_matched_and_new_variables_are_added(tmp_path):
         writer.commit()
     later = declared | {
         "acceptance": replace(declared["acceptance"], labels={"move": ["jump", "pair", "single"]}),
-        "jumps": Variable("monitored", "1", "Jumps", {"band": problem.band_names, "way": ["up"]}, "int32"),
+        "jumps": Variable("headline", "1", "Jumps", {"band": problem.band_names, "way": ["up"]}, "int32"),
     }
     values = random_values(problem, np.random.default_rng(0), 2, 1)
     values |= {"acceptance": np.tile([0.125, 0.25, 0.5], (2, 1, 1)), "jumps": np.full((2, 1, 2, 1), 7)}

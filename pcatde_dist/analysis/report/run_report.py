@@ -14,6 +14,7 @@ from pcatde_dist.analysis.report.instrument_section import add_instrument
 from pcatde_dist.analysis.report.page import Page, with_error
 from pcatde_dist.analysis.report.verdict import BURN_IN, verdict
 from pcatde_dist.analysis.run import Run
+from pcatde_dist.analysis.tables import summary_table
 from pcatde_dist.diagnostics.settled import describe_settled
 from pcatde_dist.diagnostics.traces import Trace
 
@@ -47,7 +48,7 @@ def _subtitle(run: Run) -> str:
 
 
 def _add_posterior(page: Page, run: Run) -> None:
-    traces, summary, local, condensed = run.traces, run.summary, run.local_rhat(), run.condense()
+    traces, local, condensed = run.traces, run.local_rhat(), run.condense()
     page.verdict = verdict(run, local)
     sky_sections.add_fit(page, run)
     sky_sections.add_components(page, run)
@@ -65,13 +66,13 @@ def _add_posterior(page: Page, run: Run) -> None:
         cluster_sections.add_lens(page, run)
     cluster_sections.add_sz(page, run)
     if len(run.hyperparameters):
-        page.section(
-            "Inferred priors", "These were sampled with the sources. They do not decide when a run stops."
-        )
+        page.section("Inferred priors", "These were sampled with the sources.")
         _add_summary(page, run.hyperparameters)
     page.section("Convergence")
-    _add_summary(page, summary)
-    worst = np.sort(np.argsort(-np.nan_to_num(summary["rhat"]), kind="stable")[:MOST_TRACES])
+    _add_summary(page, summary_table(run.verdict.shown))
+    worst = np.sort(
+        np.argsort(-np.nan_to_num(run.summary["rhat"][: len(traces)]), kind="stable")[:MOST_TRACES]
+    )
     _add_traces(page, [traces[t] for t in worst], of=len(traces))
     sky_sections.add_local_rhat(page, run.problem.bands[0], local)
     moves = run.store.array("sample_stats/move")[:].tolist()

@@ -18,8 +18,6 @@ from pcatde_dist.diagnostics.mixing import FEWEST_DRAWS
 if TYPE_CHECKING:
     from pcatde_dist.analysis.run import Run
 
-SLOW_PRIOR = 1.1  # R-hat
-
 
 class Finding(NamedTuple):
     """One answer of a report's verdict."""
@@ -68,12 +66,6 @@ def _convergence(run: "Run", local: LocalRhat) -> Finding:
         return Finding("warning", "One chain agrees with itself, which cannot show convergence.", details)
     if len(details) > 1:
         return Finding("warning", "Converged overall, but not everywhere on the sky.", details)
-    slow = run.hyperparameters["quantity"][run.hyperparameters["rhat"] > SLOW_PRIOR]
-    if len(slow):
-        details.append(
-            f"R-hat is over {SLOW_PRIOR} for {', '.join(slow)}. Sample for longer before quoting those."
-        )
-        return Finding("warning", "Converged overall, but not in every inferred prior.", details)
     places = f"No place on the sky has R-hat over {local.limit:.2f}."
     if len(run.chains[0]) < FEWEST_DRAWS:
         places = "Too few catalogues were stored to compare the chains place by place."

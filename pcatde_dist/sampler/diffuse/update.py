@@ -23,11 +23,11 @@ class DiffuseEmission(Update):
     def variables(self) -> Variables:
         problem, level = self.problem, self.problem.bands[0].level_unit
         bands = {"band": problem.band_names}
-        declared = {"background": Variable("monitored", level, "Uniform level of the map", bands, "float64")}
+        declared = {"background": Variable("headline", level, "Uniform level of the map", bands, "float64")}
         if problem.templates:
             units = tuple(template.unit or "1" for template in problem.templates)
             declared["template_amplitude"] = Variable(
-                "monitored",
+                "headline",
                 units[0] if len(set(units)) == 1 else units,
                 "Factor on each template's map",
                 {"template": [template.label for template in problem.templates]},

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from pcatde_dist.sampler.workspace import Workspace
 
 MOST_PASSES, MOST_STEPS = 8, 300
+SWEEPS_A_FLOW = 6
 NARROW = 0.2  # of the logarithm of a flux ratio
 
 
@@ -30,6 +31,7 @@ class Population(Update):
         self._starts_narrow = problem.sources.tapers_correlations
         # The sources that a start finds first may be mostly rare ones, which would widen the usual colours.
         self._waits = self._starts_narrow or problem.sources.band_weights is not None
+        self._colors_flow = _infers_all_colors(problem)
         parts = (Listing(problem), self._counts, Colors(problem), KnownFluxes(problem))
         self.walkers = [walker for walker in parts if walker.moves()]
         # A pass takes its random numbers for every part's axes, and then for their joint directions.
@@ -58,9 +60,23 @@ class Population(Update):
                 if not is_steered and (turn.cooling or turn.number % walker.period == 0):
                     walker.step(state, uniforms.take(columns, axis=1), rng)
         self._counts.draw_mean(state, rng)
+        if self._colors_flow and not turn.cooling and turn.number % SWEEPS_A_FLOW == 3 and len(state["x"]):
+            from pcatde_dist.sampler.hyper.color_flow import ColorFlow
+
+            count = len(self.problem.bands) - 1
+            workspace.derived(ColorFlow).move(
+                state, sorted({int(rng.integers(max(count - 1, 1))), count - 1}), rng
+            )
 
     def record(self, state: State, workspace: "Workspace") -> dict[str, Any]:
         return {name: value for walker in self.walkers for name, value in walker.record(state).items()}
 
     def pace(self) -> Pace:
         return Pace(length=1) if self.walkers else Pace()
+
+
+def _infers_all_colors(problem: Problem) -> bool:
+    names = ("color_ratio", "color_dex", *{"color_drift"} & problem.inferred.keys())
+    is_inferred = [problem.infers_in_bands(name)[1:] for name in names]
+    bands = len(problem.bands)
+    return bool(np.all(is_inferred) and (bands == 2 or "color_correlation" in problem.inferred))

@@ -37,6 +37,11 @@ class Options:
             state, *self._possible, held, self.log_weights.shape[1]
         )
         logs -= logs.max(1, keepdims=True)
+        if (alike := self.offer.alike) > 1:
+            is_alike = np.arange(logs.shape[1]) // alike == held[:, None] // alike
+            staying = np.logaddexp.reduce(logs, 1, where=is_alike, initial=-np.inf)
+            logs[is_alike] = -np.inf
+            logs[np.arange(len(held)), held] = staying
         return np.asarray(logs - np.log(np.exp(logs).sum(1, keepdims=True)))
 
     def signs(self, chosen: Ints) -> Ints:

@@ -18,9 +18,9 @@ from pcatde_dist.model.beam import FWHM_PER_SIGMA
 from pcatde_dist.model.state import Shaped
 from pcatde_dist.sampler.resolved.offer import Offer, Round
 from pcatde_dist.sampler.resolved.pairs import Tiles
-from pcatde_dist.sampler.resolved.reshape import BRIGHT
 
 OPTIONS = 8  # of each kind
+BRIGHT = 2.2  # times the resolved floor. Fainter blends are no barrier to the other moves, so few take part
 TILE_FWHMS = (1.5, 3.0)
 LOG_ODDS_SD, LOG_MINOR_SD = 1.3, 0.6
 MINOR_SHARES = (0.12, 0.4)  # of the square of q and of the least size's variance, in the typical m
@@ -38,14 +38,15 @@ class Moments(NamedTuple):
 def offer(at: Round, present: Shaped) -> Offer | None:
     problem, rng, brightness = at.problem, at.rng, at.problem.sources.brightness
     assert problem.resolved
+    if problem.known and problem.known.complete:
+        return None
     tiles = Tiles(problem.fwhm * rng.uniform(*TILE_FWHMS), rng.random(2))
     first, second, third = _brightest_three(tiles.of(present), level := brightness(present.flux))
     is_pair = ~present.is_resolved[first]
     can_act = ~is_pair | ((second >= 0) & ~present.is_resolved[second] & (present.identity[second] == 0))
     first, second, third, is_pair = (each[can_act] for each in (first, second, third, is_pair))
     held, log_odds, log_minor = _moments(at, present.take(first), present.take(second), is_pair)
-    # Faint blends are left to the other moves, for which they are no barrier.
-    interest = np.minimum(brightness(held.flux) / (BRIGHT * problem.resolved.floor), 1) ** 2
+    interest = np.minimum(brightness(held.flux) / (BRIGHT * problem.resolved.floor), 1) ** 4
     takes_part = rng.random(len(first)) < interest * at.chance(*tiles.center(present.take(first)))
     if not (count := np.count_nonzero(takes_part)):
         return None
@@ -66,7 +67,7 @@ def offer(at: Round, present: Shaped) -> Offer | None:
     log_density[as_pair], log_density[as_resolved] = of_pairs, of_resolved
     order, rows = np.argsort(option, kind="stable"), np.column_stack([first, np.where(is_pair, second, -1)])
     sources = Shaped.joined(brighter, fainter, resolved).take(order)
-    return Offer(sources, option[order], log_density.reshape(count, -1), rows[rows >= 0])
+    return Offer(sources, option[order], log_density.reshape(count, -1), rows[rows >= 0], OPTIONS)
 
 
 def _brightest_three(tile: Ints, brightness: Floats) -> list[Ints]:

@@ -38,6 +38,7 @@ class Offer(NamedTuple):
     # (actor, option): ln of the density of making this offer from there, but for any factor that they share.
     log_density: Floats
     rows: Ints  # among the state's sources, of those in the first options
+    alike: int = 1  # the options come in runs of so many, within which a change is not worth its cost
 
 
 # Each is the `offer` of its module. It gives None where there is no actor.

@@ -28,9 +28,10 @@ TURNS = {
     6: ("absorb", "trade", "trade", "reshape"),
     9: ("absorb", "trade", "trade", "reshape", "reshape"),
 }
-SEARCHES = MOVES[:3]  # These always cost, so they begin a turn only by a chance, which is the eagerness
+# These always cost, so they begin a turn only by a chance: the eagerness times their share.
+SEARCHES = {"appear": 0.5, "swell": 1.0, "fuse": 1.0}
 AT_ONCE = 2000  # square FWHM that take part in a round, until burn-in tunes that
-COMMON, LEAST_EAGERNESS = 10.0, 0.07  # it is 1 where so much sky holds that many, and falls as their square
+COMMON, LEAST_EAGERNESS = 10.0, 0.5  # it is 1 where so much sky holds that many, and falls as their square
 ACCEPTANCE = 0.6  # of the rounds
 WEIGHT = 10  # of a round in the tuning, since rounds are few
 MOST_REPEATS = 3
@@ -84,7 +85,8 @@ class ResolvedSources(Update):
             self._claims.step(state, rng)
         if turn.number % 2 == 0:
             self.draw_hyperparameters(state, rng)
-        names = [name for name in SEARCHES if rng.random() < self._eagerness(state)]
+        chance = rng.random() / self._eagerness(state)
+        names = [name for name, share in SEARCHES.items() if chance < share]
         if not (names or len(Shaped.resolved(state).x)):
             return
         for marginal in workspace.derived(marginals):

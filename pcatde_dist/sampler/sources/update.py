@@ -34,14 +34,15 @@ class SourceSweep(Update):
         unit, bands = self.problem.bands[0].flux_unit, {"band": self.problem.band_names}
         counted = "Number of sources above min_flux in the whole domain, and of any that are certain to exist"
         declared = {
-            "n_sources": Variable("monitored", "1", counted, dtype="int32"),
-            "total_flux": Variable("monitored", unit, "Summed flux of those sources", bands, "float64"),
+            "n_sources": Variable("headline", "1", counted, dtype="int32"),
+            "total_flux": Variable("headline", unit, "Summed flux of those sources", bands, "float64"),
             "acceptance": Variable(
                 "detail",
                 "1",
                 "Share accepted; NaN if none was made",
                 {"move": registry.MOVES},
                 group="sample_stats",
+                is_monitored=False,
             ),
         }
         if self.problem.known:
