@@ -7,30 +7,16 @@ from pathlib import Path
 import numpy as np
 import tomli_w
 from astropy.table import Table
-from scipy.spatial import KDTree
 
 import pcatde_dist
 from benchmarks.commands import BRIEF, analyze, in_python, overrides, timed
-from pcatde_dist.config.load import load_settings
-from pcatde_dist.mocks.simulate import make_mock
 from verification.faults.command import settings
+from verification.list_mocks import remove_twins
 
 SMALL, LARGE = 8, 30  # arcmin
 LISTED_A_SQUARE_DEGREE, VISITS = 30_000, 3
 CLUSTER = {"preset": "RX J1347.5-1145"}
-SKIES = {
-    "plain": {},
-    "correlated noise": {"bands": "PSW", "correlated_noise": {"smooth": 0.5, "stripes": 0.3}},
-    "cloud": {"cirrus": {"level": 20, "filaments": 80}},
-    "beams": {
-        "real_beams": True,
-        "faults": {"beam_width": 1.1, "offsets": {"PLW": ["3 arcsec", "0 arcsec"]}},
-    },
-    "resolved": {"targets": {"sources": 9, "flux": ["150 mJy", "1.5 Jy"], "size": ["12 arcsec", "1 arcmin"]}},
-    "long list": {},
-    "lens": {"cluster": CLUSTER, "lens": {"einstein_radius": "35 arcsec"}},
-    "many bands": {},
-}
+PATIENCE = "20 min"
 
 
 def observe(folder, recipe):
@@ -38,38 +24,60 @@ def observe(folder, recipe):
     return tomllib.loads((folder / "config.toml").read_text())
 
 
-def write_list(path, recipe, arcmin):
-    """The brightest galaxies that lie on the map, and not on each other."""
-    mock = make_mock(load_settings({"mock": recipe}))
-    (x, y, flux, _), (rows, columns) = mock.truth.catalog, mock.bands[0].image.shape
-    inside = np.flatnonzero((x > 0) & (x < columns - 1) & (y > 0) & (y < rows - 1))
-    listed = inside[np.argsort(-flux[inside, 0])[: LISTED_A_SQUARE_DEGREE * arcmin**2 // 3600]]
-    table = Table({"x": x[listed], "y": y[listed]})
-    table.remove_rows([later for _, later in KDTree(np.transpose([x, y])[listed]).query_pairs(0.1)])
-    table.write(path)
-    return str(path)
-
-
-def write_config(folder, sky, seed, arcmin):
-    recipe = {"seed": seed, "size": f"{arcmin} arcmin", "noise": "2 mJy/beam"} | SKIES[sky]
+def with_list(folder, recipe):
+    """Of the brightest galaxies that lie on the map."""
     config = observe(folder, recipe)
-    if sky == "long list":
-        config["known"] = {"table": write_list(folder / "list.ecsv", recipe, arcmin)}
-    for visit in range(1, VISITS if sky == "many bands" else 0):
-        again = observe(folder / f"maps{visit}", recipe | {"seeds": {"noise": seed + visit}})
+    truth, band = (
+        Table.read(folder / "truth" / "catalog.fits"),
+        pcatde_dist.check(folder / "config.toml").problem.bands[0],
+    )
+    rows, columns = band.image.shape
+    inside = truth[(truth["x"] > 0) & (truth["x"] < columns - 1) & (truth["y"] > 0) & (truth["y"] < rows - 1)]
+    count = round(LISTED_A_SQUARE_DEGREE * band.image.size * (band.pixel_size / 3600) ** 2)
+    table = inside[np.argsort(-inside["flux_PSW"])[:count]]["x", "y"]
+    remove_twins(table, band)
+    table.write(folder / "list.ecsv")
+    return config | {"known": {"table": "list.ecsv"}}
+
+
+def revisited(folder, recipe):
+    """Each visit's maps are bands of their own."""
+    config = observe(folder, recipe)
+    for visit in range(1, VISITS):
+        again = observe(folder / f"maps{visit}", recipe | {"seeds": {"noise": recipe["seed"] + visit}})
         config["bands"] += [
             band | {"name": f"{band['name']}{visit}", "image": f"maps{visit}/{band['image']}"}
             for band in again["bands"]
         ]
+    return config
+
+
+FAULTS = {"beam_width": 1.1, "offsets": {"PLW": ["3 arcsec", "0 arcsec"]}}
+TARGETS = {"sources": 9, "flux": ["150 mJy", "1.5 Jy"], "size": ["12 arcsec", "1 arcmin"]}
+SKIES = {
+    "plain": (observe, {}),
+    "correlated noise": (observe, {"bands": "PSW", "correlated_noise": {"smooth": 0.5, "stripes": 0.3}}),
+    "cloud": (observe, {"cirrus": {"level": 20, "filaments": 80}}),
+    "beams": (observe, {"real_beams": True, "faults": FAULTS}),
+    "resolved": (observe, {"targets": TARGETS}),
+    "long list": (with_list, {}),
+    "lens": (observe, {"cluster": CLUSTER, "lens": {"einstein_radius": "35 arcsec"}}),
+    "many bands": (revisited, {}),
+}
+
+
+def write_config(folder, sky, seed, arcmin):
+    make, recipe = SKIES[sky]
+    config = make(folder, {"seed": seed, "size": f"{arcmin} arcmin", "noise": "2 mJy/beam"} | recipe)
     (path := folder / "fit.toml").write_text(tomli_w.dumps(config))
     return path
 
 
-def measure(sky, seed, arcmin, folder, patience="20 min"):
+def measure(sky, seed, arcmin, folder):
     print(f"{sky}, {arcmin} arcmin", flush=True)
     fit, store = write_config(folder, sky, seed, arcmin), folder / "run.zarr"
     print(f"  {pcatde_dist.check(fit).notes[-1]}")
-    timed("run to convergence", "run", fit, "--store", store, *settings(max_time=patience))
+    timed("run to convergence", "run", fit, "--store", store, *settings(max_time=PATIENCE))
     run = pcatde_dist.open_run(store)
     seconds = sum(run.store.array(f"{phase}sample_stats/time")[:].sum() for phase in ("warmup_", ""))
     print(f"  {run.store.warmup_draws} + {run.store.draws} draws a chain, in {seconds:.0f} s of one core")

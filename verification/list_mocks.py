@@ -38,9 +38,7 @@ def listed_rows(kind, seed, folder, overrides):
     real = np.column_stack([rng.normal([x, y], error / PIXEL).T, flux])[is_listed]
     blank = np.pad(rng.uniform(-0.5, SIDE - 0.5, (empty or 2 * len(real), 2)), ((0, 0), (0, len(BANDS))))
     table = Table(np.vstack([real, blank]), names=("x", "y", *(f"true_{band}" for band in BANDS)))
-    # Two rows on one place are refused, and chance gives such a pair in one long list of twenty.
-    twins = KDTree(np.transpose([table["x"], table["y"]])).query_pairs(EXACT * mock.bands[0].reference_fwhm)
-    table.remove_rows([later for _, later in twins])
+    remove_twins(table, mock.bands[0])
     known = load_settings(
         {"mock": {}, "known": {"table": table, "position_error": f"{error or 0.01} arcsec"}}
     ).known
@@ -48,6 +46,12 @@ def listed_rows(kind, seed, folder, overrides):
     store = folder / f"{kind}-{seed}.zarr"
     rows = pcatde_dist.run(settings, store, [*SHORT_CHAIN, *overrides], quiet=True).catalog
     return rows[rows["known"]]
+
+
+def remove_twins(table, band):
+    """Two rows on one place are refused, and chance gives such a pair in one long list of twenty."""
+    twins = KDTree(np.transpose([table["x"], table["y"]])).query_pairs(EXACT * band.reference_fwhm)
+    table.remove_rows([later for _, later in twins])
 
 
 def passes(kind, rows):

@@ -64,7 +64,7 @@ def rarity(drift: Floats) -> Floats:
 
 def log_usual(offsets: Floats, root: Floats) -> Floats:
     """The density of each source's colours, given as offsets from their mean."""
-    return np.asarray(log_norm(root) - np.square(offsets @ np.linalg.inv(root).T).sum(1) / 2)
+    return np.asarray(log_norm(root) - np.square(np.linalg.inv(root) @ offsets.T).sum(0) / 2)
 
 
 def log_rare_norm(bands: int) -> float:
@@ -74,5 +74,6 @@ def log_rare_norm(bands: int) -> float:
 def log_rare(offsets: Floats) -> Floats:
     """Likewise, from the stated colours."""
     bands = offsets.shape[1] + 1
-    squares = np.square(offsets).sum(1) - offsets.sum(1) ** 2 / bands
+    by_color = np.ascontiguousarray(offsets.T)  # which sums far sooner
+    squares = np.square(by_color).sum(0) - by_color.sum(0) ** 2 / bands
     return np.asarray(log_rare_norm(bands) - squares / (2 * RARE_SD**2))

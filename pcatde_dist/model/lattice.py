@@ -75,10 +75,14 @@ class Lattice:
         return np.array(np.meshgrid(*(np.fft.fftfreq(side, 1 / side) for side in self.shape[::-1])))
 
     def as_real(self, factors: NDArray[Any]) -> NDArray[Any]:
-        """What factors on the modes do to a real map. The last column holds each mode twice."""
-        factors = factors.copy()
-        factors[:, -1] = (factors[:, -1] + factors[-np.arange(self.shape[0]), -1].conj()) / 2
-        return factors
+        """What factors on the modes do to a real map."""
+        return self.paired(factors.copy())
+
+    def paired(self, spectra: NDArray[Any]) -> NDArray[Any]:
+        """The outer columns hold each mode twice. This gives both their mean, in place."""
+        outer = spectra[..., :: self.shape[1] // 2]
+        outer[:] = (outer + outer[..., -np.arange(self.shape[0]), :].conj()) / 2
+        return spectra
 
     def multiplicity(self) -> Floats:
         """How many modes each column of a real FFT stands for."""

@@ -1,14 +1,18 @@
 """The coordinator's decisions, with a toy sampler and no Ray."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from arviz_stats.base import array_stats
 
+from pcatde_dist.diagnostics import convergence
 from pcatde_dist.ensemble import monitor
 from pcatde_dist.ensemble.summary import summarize
 from pcatde_dist.ensemble.tasks import perform
 from pcatde_dist.store.reader import open_store
 from tests.ensemble.toy import ToySampler, coordinator, work
+from tests.store.examples import small_problem
 from verification.faults.compare import draws_of, mismatches
 
 pytestmark = pytest.mark.usefixtures("toy_tuning")
@@ -139,7 +143,9 @@ def test_a_thinned_trace_stays_bounded_and_the_verdict_uses_every_draw(tmp_path,
     assert run.monitor.verdict.diagnoses == summary_of(run).diagnoses
     background = open_store(tmp_path).array("posterior/background")[:, :: run.monitor.thinned.stride, 0]
     np.testing.assert_array_equal(
-        run.monitor.thinned.values[run.monitor.thinned.scalars.index(("background[PSW]", "mJy/beam"))],
+        run.monitor.thinned.values[
+            run.monitor.thinned.scalars.index(("background[PSW]", "mJy/beam", "headline"))
+        ],
         background,
     )
 
@@ -161,3 +167,23 @@ def test_a_slow_chain_is_named(tmp_path):
         run.step()
     assert told == ["chain 3 lags: its draws take 5 times as long"]
     assert told[0] in summary_of(run).warnings
+
+
+@pytest.mark.parametrize(
+    ("name", "place", "label"),
+    [("fourier_coefficient", (1, 0), "fourier_coefficient[cos1, sin1]"), ("slope", 0, "slope[3]")],
+)
+def test_any_inferred_number_holds_up_the_run_and_is_named(tmp_path, monkeypatch, name, place, label):
+    def apart(chain, row):
+        row[name][place] += chain
+
+    problem = replace(small_problem(), inferred={"slope": ()})
+    monkeypatch.setattr("tests.ensemble.toy.small_problem", lambda: problem)
+    monkeypatch.setattr(convergence, "VALUES_READ", 1)  # a row at a time, as of a long list
+    assert (
+        work(coordinator(tmp_path / "a", max_draws=400, **EASY), ToySampler(problem)).outcome == "converged"
+    )
+    run = work(coordinator(tmp_path / "b", max_draws=400, **EASY), ToySampler(problem, spoil=apart))
+    summary = summary_of(run)
+    assert not (run.outcome or summary.converged) and f"for {label} " in summary.verdict.reason
+    assert [row[0] for row in summary.rows()][-2:] == ["chi2[PLW]", label]

@@ -10,6 +10,7 @@ from pcatde_dist.model import colors, ellipses
 from pcatde_dist.model.posterior import log_posterior, log_source_prior
 from pcatde_dist.model.state import Shaped
 from pcatde_dist.sampler.chain import Sampler
+from pcatde_dist.sampler.hyper import color_flow
 from pcatde_dist.sampler.hyper.colors import Colors
 from pcatde_dist.sampler.resolved.decide import play
 from pcatde_dist.sampler.resolved.marginal import marginals
@@ -103,7 +104,7 @@ def drift(move, repeats, rounds=3, is_exact=True):
         for marginal in sampler.workspace.derived(marginals):
             marginal.forget()
             for _ in range(rounds):
-                at = Round(sampler.problem, state, marginal, 0.5, 0.5, rng)
+                at = Round(sampler.problem, state, marginal, 0.5, rng)
                 moved.append(
                     isinstance(outcome := play(at, move, sampler.workspace.residual, is_exact), dict)
                 )
@@ -155,7 +156,7 @@ def test_the_jacobian_of_a_spread_by_its_shape():
 
 def test_the_jacobian_of_taking_a_child_away():
     sampler, state = wide_field()
-    at, start = Round(sampler.problem, state, None, 1, 1, None), np.array([3, 4, 1.2, 0.3, -0.2, 3, 2.6, 2.2])
+    at, start = Round(sampler.problem, state, None, 1, None), np.array([3, 4, 1.2, 0.3, -0.2, 3, 2.6, 2.2])
     child = Shaped(
         *np.array([[3.5], [3.2]]), np.array([[5.0, 4, 1]]), np.zeros(1, int), np.array([[0.4, 0.1, 0.3]])
     )
@@ -295,3 +296,34 @@ def test_a_move_of_points_keeps_rare_and_drifting_colours(move):
         )
 
     assert z(6) < LIMIT < z(3, color_drift=np.array([1.0, 1.0]), rare_share=np.array(1e-3))
+
+
+def color_flow_drift(repeats=400):
+    """How far the flow takes exact draws, in standard errors; and the share of them that it moved."""
+    problem, rng = with_resolved(with_rare_colors(with_fields(blank()))), np.random.default_rng(0)
+    sampler, settled, changes = Sampler(problem), strong_fields(problem), []
+    first = sampler.first_state(settled)
+    residual, flow = sampler.workspace.residual, sampler.workspace.derived(color_flow.ColorFlow)
+
+    def statistics(state):
+        of_colors = [state[name] for name in color_flow.NAMES]
+        fit = [residual.chi2().sum(), log_source_prior(problem, state), np.log(state["flux"]).sum()]
+        return np.hstack([*of_colors, *map(np.square, of_colors), *fit])
+
+    while len(changes) < repeats:
+        if (drawn := draw_sources(problem, rng, settled)) and not drawn.sources.is_resolved.all():
+            state = first | drawn.state | drawn.sources.as_state()
+            for weighted, weights in zip(residual.weighted, residual.weights, strict=True):
+                weighted[:] = np.sqrt(weights) * rng.standard_normal(weights.shape)
+            before = statistics(state)
+            flow.move(state, [0, 1] * 3, rng)
+            changes.append(statistics(state) - before)
+    z = np.abs(np.mean(changes, 0)) / np.std(changes, 0) * repeats**0.5
+    return z.max(), np.mean(np.any(changes, 1))
+
+
+def test_the_colours_flow_keeps_the_posterior_and_fails_with_a_wrong_jacobian(monkeypatch):
+    z, moved = color_flow_drift()
+    assert z < LIMIT and moved > 0.8
+    monkeypatch.setattr(color_flow, "_log_jacobian", lambda root, k: -np.log(root[k, k]))
+    assert color_flow_drift()[0] > LIMIT

@@ -29,7 +29,9 @@ def test_labels_are_matched_and_new_variables_are_added(tmp_path):
         assert "jumps" not in open_store(tmp_path).variables
         writer.append(values)
         writer.commit()
-    assert open_store(tmp_path).variables["jumps"] == replace(later["jumps"], role="detail")
+    assert open_store(tmp_path).variables["jumps"] == replace(
+        later["jumps"], role="detail", is_monitored=False
+    )
     tree = xr.open_datatree(tmp_path, engine="zarr")
     assert tree["posterior/jumps"].sel(chain=1, band="PLW", way="up").values.tolist() == [-1, -1, -1, 7]
     assert tree["warmup_posterior/jumps"].shape == (2, 0, 2, 1)

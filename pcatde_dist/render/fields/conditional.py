@@ -44,7 +44,8 @@ class Conditional:
 
     def noise(self, rng: np.random.Generator) -> Floats:
         """Standard normal coordinates."""
-        return self._as_vector(self.maps.spectra(rng.standard_normal(self.prior.shape, np.float32)))
+        normals = rng.standard_normal((len(self.prior), 2 * len(self._unitary)), np.float32)
+        return self._as_vector(normals.view(np.complex64))
 
     def change(self, coordinates: Floats) -> Floats:
         """Of the fields."""
@@ -129,15 +130,12 @@ class Conditional:
                 window * self.maps.images(mix_modes(roots, spectra, True)) for window, roots in self._others
             ]
             sums += self.maps.spectra(sum(parts[1:], parts[0]))
-        return self._as_vector(sums)
+        return self._as_vector(sums * self._unitary)
 
     def _as_vector(self, spectra: Complexes) -> Floats:
-        """The outer columns hold each mode twice. Rounding must not part those, or a momentum would grow."""
-        rows, columns = self.maps.shape
-        scaled = (spectra * self._unitary).reshape(len(spectra), rows, columns // 2 + 1)
-        outer = scaled[..., :: columns // 2]
-        outer[:] = (outer + outer[:, -np.arange(rows)].conj()) / 2
-        return scaled.view(np.float32).ravel()
+        """Rounding must not part the two copies of a mode, or a momentum would grow."""
+        paired = self.maps.fields.lattice.paired(spectra.reshape(len(spectra), self.maps.shape[0], -1))
+        return np.asarray(paired.view(np.float32).ravel())
 
 
 def _covariance_times(roots: Complexes, spectra: Complexes) -> Complexes:

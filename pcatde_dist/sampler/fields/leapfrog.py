@@ -33,10 +33,10 @@ class Leapfrog:
     def momentum(self, scales: Sequence[float], rng: np.random.Generator) -> Floats:
         """The root of its covariance is a binomial series about the middle of its spectrum."""
         middle, share = 1 - STEP**2 / 8, self.step(scales) ** 2 / 4
-        term, total = self._coordinates.noise(rng), 0.0
-        for factor in binom(0.5, range(ROOT_TERMS)).tolist():
-            total = total + factor * term
+        term = total = self._coordinates.noise(rng)
+        for factor in binom(0.5, range(1, ROOT_TERMS)).tolist():
             term = ((1 - middle) * term - share * self._coordinates.times(term, scales)) / middle
+            total = total + factor * term
         return np.asarray(middle**0.5 * total)
 
     def drift(

@@ -71,11 +71,12 @@ class FieldMoves:
             )
 
         # An inferred error scale changes the momentum's distribution, so the old one cannot be kept.
-        is_kept = state[name].size and "error_scale" not in self._residual.problem.inferred
-        momentum = state[name] if is_kept else leapfrog.momentum(scales, rng)
+        is_kept = "error_scale" not in self._residual.problem.inferred
+        momentum = state[name] if is_kept and state[name].size else leapfrog.momentum(scales, rng)
         change, momentum = leapfrog.drift(momentum, force(), scales, rng)
         shift(change)
-        state[name] = momentum + leapfrog.step(scales) / 2 * force()
+        if is_kept:
+            state[name] = momentum + leapfrog.step(scales) / 2 * force()
 
     def level_off(self, state: State, rng: np.random.Generator) -> None:
         """Over-relaxes the mean of each compensating layer against the backgrounds, which leaves the maps.

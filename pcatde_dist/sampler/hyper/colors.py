@@ -21,7 +21,7 @@ _MEANS, _MEAN_VARIANCES = ("color_ratio", "color_drift"), np.array([[LOG_RATIO_S
 
 class Colors(Walker):
     names = ("color_mean", "color_log_width", "color_partial")
-    period = 2  # a source takes about that long to forget its colours
+    period = 3  # a source takes about that long to forget its colours
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)

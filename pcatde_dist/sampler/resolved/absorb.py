@@ -16,7 +16,7 @@ from pcatde_dist.sampler.resolved.offer import Offer, Round
 from pcatde_dist.sampler.resolved.pairs import Tiles, one_of_each, put, with_child
 
 CHILDREN = 12
-UNPICKED = 1.0  # times the resolved floor: the brightness of the choice of no parent
+UNPICKED = 0.3  # times the resolved floor: the brightness of the choice of no parent
 POINT_SHARE = 0.5  # of the children
 PLACE_SHARE = 0.7  # of the whole's spread, in that of a child's place
 SIZE_RATIO, LOG_SIZE_SD = 0.7, 0.5  # of a resolved child, over the whole
@@ -28,7 +28,7 @@ def offer(at: Round, present: Shaped) -> Offer | None:
     tiles = Tiles.drawn(at)
     _, tile = np.unique(tiles.of(present), return_inverse=True)
     as_parent = brightness(present.flux) * present.is_resolved
-    unpicked = UNPICKED * problem.resolved.floor / at.eagerness
+    unpicked = UNPICKED * problem.resolved.floor
     parent = one_of_each(tile, as_parent, rng)
     in_tile = np.bincount(tile, as_parent).astype(float)
     chance = (in_tile / (in_tile + unpicked))[tile[parent]] * at.chance(*tiles.center(present.take(parent)))

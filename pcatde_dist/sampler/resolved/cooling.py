@@ -35,9 +35,7 @@ def cool(
     def changes(move: Move) -> bool:
         before = state["field"]
         for marginal in levels:
-            outcome = play(
-                Round(problem, state | counts, marginal, 1, 1, rng), move, residual, is_exact=False
-            )
+            outcome = play(Round(problem, state | counts, marginal, 1, rng), move, residual, is_exact=False)
             state.update(outcome if isinstance(outcome, dict) else {})
         return state["field"] is not before
 

@@ -20,7 +20,6 @@ class Round(NamedTuple):
     state: State
     marginal: Marginal
     participation: float
-    eagerness: float  # under 1 where resolved sources are rare, so that faint ones seldom cost a round
     rng: np.random.Generator
 
     def chance(self, x: Floats, y: Floats) -> Floats:

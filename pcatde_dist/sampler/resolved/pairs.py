@@ -9,7 +9,7 @@ from pcatde_dist.model import ellipses
 from pcatde_dist.model.state import Shaped
 from pcatde_dist.sampler.resolved.offer import Round
 
-TILE_FWHMS = 5.0  # at the least. Most sides are near that, and a few hold the largest source
+TILE_FWHMS = 3.0  # at the least. Most sides are near that, and a few hold the largest source
 
 
 class Tiles(NamedTuple):

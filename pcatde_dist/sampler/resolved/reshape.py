@@ -19,7 +19,7 @@ BRIGHT = 6.0  # times the resolved floor. Such sources take every round, since t
 def _interest(at: Round, sources: Shaped) -> Floats:
     assert at.problem.resolved
     share = np.minimum(at.problem.sources.brightness(sources.flux) / (BRIGHT * at.problem.resolved.floor), 1)
-    return np.asarray(sources.is_resolved * share * np.maximum(share, at.eagerness))
+    return np.asarray(sources.is_resolved * share * np.maximum(share, 0.5))
 
 
 def offer(at: Round, present: Shaped) -> Offer | None:

@@ -21,17 +21,11 @@ if TYPE_CHECKING:
     from pcatde_dist.sampler.workspace import Workspace
 
 MOVES = ("appear", "swell", "fuse", "absorb", "trade", "reshape")  # modules of this package
-# By the sweep of a draw that they come before. These cost little where there is no bright resolved source.
-TURNS = {
-    0: ("absorb", "trade", "trade", "reshape"),
-    3: ("absorb", "trade", "trade", "reshape", "reshape"),
-    6: ("absorb", "trade", "trade", "reshape"),
-    9: ("absorb", "trade", "trade", "reshape", "reshape"),
-}
-# These always cost, so they begin a turn only by a chance: the eagerness times their share.
-SEARCHES = {"appear": 0.5, "swell": 1.0, "fuse": 1.0}
+# By the sweep of a draw that they come before. These cost nothing where there is no resolved source.
+USUAL = ("absorb", "trade", "absorb", "reshape", "absorb", "trade")
+TURNS = {0: USUAL, 3: (*USUAL, "reshape"), 6: USUAL, 9: (*USUAL, "reshape")}
+SEARCHES = {"appear": 0.25, "swell": 0.5, "fuse": 0.5}  # These always cost, so they join a turn by a chance
 AT_ONCE = 2000  # square FWHM that take part in a round, until burn-in tunes that
-COMMON, LEAST_EAGERNESS = 10.0, 0.5  # it is 1 where so much sky holds that many, and falls as their square
 ACCEPTANCE = 0.6  # of the rounds
 WEIGHT = 10  # of a round in the tuning, since rounds are few
 MOST_REPEATS = 3
@@ -85,8 +79,8 @@ class ResolvedSources(Update):
             self._claims.step(state, rng)
         if turn.number % 2 == 0:
             self.draw_hyperparameters(state, rng)
-        chance = rng.random() / self._eagerness(state)
-        names = [name for name, share in SEARCHES.items() if chance < share]
+        luck = rng.random()  # one for all, since they share the gradient
+        names = [name for name, chance in SEARCHES.items() if luck < chance]
         if not (names or len(Shaped.resolved(state).x)):
             return
         for marginal in workspace.derived(marginals):
@@ -99,11 +93,6 @@ class ResolvedSources(Update):
         from pcatde_dist.sampler.resolved.claim import Claims
 
         return Claims(self.problem)
-
-    def _eagerness(self, state: State) -> float:
-        return float(
-            np.clip((state["resolved_counts"].sum() * self._first_share / COMMON) ** 2, LEAST_EAGERNESS, 1)
-        )
 
     @property
     def _first_share(self) -> float:
@@ -132,7 +121,7 @@ class ResolvedSources(Update):
         for _ in range(min(math.ceil(0.7 / share), MOST_REPEATS)):
             is_sparse = rng.random() < SPARSE_SHARE
             participation = share * SPARSEST ** (is_sparse * rng.random())
-            at = Round(self.problem, state, marginal, participation, self._eagerness(state), rng)
+            at = Round(self.problem, state, marginal, participation, rng)
             outcome = play(at, import_module(f"{__package__}.{name}").offer, residual)
             if isinstance(outcome, dict):
                 state |= outcome
