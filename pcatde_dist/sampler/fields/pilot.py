@@ -23,7 +23,7 @@ from pcatde_dist.render.fields.noise_maps import NoiseMaps
 from pcatde_dist.sampler import tuning
 from pcatde_dist.sampler.fields.envelope import first_envelope
 from pcatde_dist.sampler.fields.refit import refit
-from pcatde_dist.sampler.fields.rounds import CLEAR_ROUNDS, FREE_ROUNDS, ROUNDS
+from pcatde_dist.sampler.fields.rounds import CLEAR_ROUNDS, FILLING_ROUNDS, FREE_ROUNDS, ROUNDS
 from pcatde_dist.sampler.fields.strengths import faint_colors, first_settled, with_cloud_error
 from pcatde_dist.sampler.generator import pack_generator, unpack_generator
 from pcatde_dist.sampler.start import Cooling, cooling_schedule
@@ -51,7 +51,9 @@ def pilot_round(sampler: "Sampler", seed: int, before: State | None) -> State:
         state, _ = sampler.advance(sampler.begun(state, rng), DRAWS_A_ROUND)
         (state,), rng = tuning.retune(problem, [state]), unpack_generator(state["generator"])
         gain = 1 / (1 / GAIN + max(done - CLEAR_ROUNDS - FREE_ROUNDS, 0) / 2)
-        _refit(sampler, state, gain, faint_variance(problem, state), rng)
+        # The cloud would take the light of the missing sources, and be very slow to give it back.
+        most_cloud = Settled.of(state).cloud if done < CLEAR_ROUNDS + FILLING_ROUNDS else np.inf
+        _refit(sampler, state, gain, faint_variance(problem, state), rng, most_cloud)
     if done + 1 == ROUNDS:  # the store keeps these fields as a sketch for the analysis
         state = sampler.begun(state, rng)
     return state | {"pilot_rounds": np.array(done + 1), "generator": pack_generator(rng)}
@@ -97,12 +99,18 @@ def _guess_envelope(sampler: "Sampler", state: State) -> None:
 
 
 def _refit(
-    sampler: "Sampler", state: State, gain: float, faint: float | None, rng: np.random.Generator
+    sampler: "Sampler",
+    state: State,
+    gain: float,
+    faint: float | None,
+    rng: np.random.Generator,
+    most_cloud: Floats | float = np.inf,
 ) -> None:
     workspace = sampler.workspace
     workspace.rebuild(state)
     given = workspace.residual.with_fields(state)
     settled = refit(workspace.residual.conditional, given, gain, faint, rng)
+    settled = settled._replace(cloud=np.minimum(settled.cloud, most_cloud))
     if faint is not None:  # the counts are known
         density = (1 - gain) * settled.floor_density + gain * _floor_density(sampler.problem, state)
         settled = settled._replace(floor_density=np.array(density))
