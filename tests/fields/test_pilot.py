@@ -13,6 +13,7 @@ from pcatde_dist.model.fields.layers import Fields
 from pcatde_dist.model.fields.shapes import FIRST_STRIPE, NOISE_SHAPES
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.fields.pilot import _from_jackknives
+from pcatde_dist.sampler.fields.rounds import CLEAR_ROUNDS, FILLING_ROUNDS
 
 FEW = {"min_flux": "30 mJy"}
 
@@ -38,6 +39,14 @@ def test_smoothed_noise_does_not_become_sources():
     _, (_, catalogs) = sampler.advance(sampler.start(1, 0, settled), 30)
     assert np.mean([np.sum((each.flux > 4) & (each.flux < 20)) for each in catalogs[10:]]) < 5
     assert len(truth.catalog.x) > 3
+
+
+def test_the_cloud_waits_while_the_faint_sources_fill_in():
+    sampler, state, clouds = Sampler(mock_problem("4 arcmin", galaxies={})[0]), None, []
+    for _ in range(CLEAR_ROUNDS + FILLING_ROUNDS + 4):
+        clouds.append((state := sampler.pilot(1, state))["settled.cloud"])
+    grows = (np.diff(clouds[CLEAR_ROUNDS - 1 :], axis=0) > 0).any(1)
+    assert not grows[:FILLING_ROUNDS].any() and grows[FILLING_ROUNDS:].any()
 
 
 def test_stripes_are_found_at_their_angle():

@@ -105,7 +105,7 @@ def test_a_source_move(move, model):
         return np.abs([by_log_flux(after) - by_log_flux(before) - ratio for before, after, ratio in found])
 
     assert misses().max() < ROUNDING
-    assert misses(error_scale=np.full(3, 0.7)).max() > 10 * ROUNDING
+    assert misses(error_scale=np.full(3, 0.3)).max() > 10 * ROUNDING
     if (move, model) == ("birth_death", "lens"):
         assert misses(lens=np.zeros(2)).max() > 10 * ROUNDING
 

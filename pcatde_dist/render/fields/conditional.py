@@ -134,7 +134,8 @@ class Conditional:
 
     def _as_vector(self, spectra: Complexes) -> Floats:
         """Rounding must not part the two copies of a mode, or a momentum would grow."""
-        paired = self.maps.fields.lattice.paired(spectra.reshape(len(spectra), self.maps.shape[0], -1))
+        rows, columns = self.maps.shape
+        paired = self.maps.fields.lattice.paired(spectra.reshape(-1, rows, columns // 2 + 1))
         return np.asarray(paired.view(np.float32).ravel())
 
 
