@@ -41,12 +41,15 @@ def test_smoothed_noise_does_not_become_sources():
     assert len(truth.catalog.x) > 3
 
 
-def test_the_cloud_waits_while_the_faint_sources_fill_in():
-    sampler, state, clouds = Sampler(mock_problem("4 arcmin", galaxies={})[0]), None, []
-    for _ in range(CLEAR_ROUNDS + FILLING_ROUNDS + 4):
-        clouds.append((state := sampler.pilot(1, state))["settled.cloud"])
-    grows = (np.diff(clouds[CLEAR_ROUNDS - 1 :], axis=0) > 0).any(1)
-    assert not grows[:FILLING_ROUNDS].any() and grows[FILLING_ROUNDS:].any()
+def test_the_cloud_waits_while_the_faint_sources_fill_in(monkeypatch):
+    def growing(conditional, *rest):
+        return (settled := conditional.maps.fields.settled)._replace(cloud=1.1 * settled.cloud)
+
+    monkeypatch.setattr("pcatde_dist.sampler.fields.pilot.refit", growing)
+    sampler, state, clouds = Sampler(mock_problem("3 arcmin")[0]), None, []
+    for _ in range(CLEAR_ROUNDS + FILLING_ROUNDS + 1):
+        clouds.append((state := sampler.pilot(1, state))["settled.cloud"][0])
+    assert (np.diff(clouds) > 0).tolist() == [True] * (CLEAR_ROUNDS - 1) + [False] * FILLING_ROUNDS + [True]
 
 
 def test_stripes_are_found_at_their_angle():
