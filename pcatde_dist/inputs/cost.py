@@ -8,11 +8,11 @@ from pcatde_dist.model.problem import Problem
 # Processor seconds a draw.
 PER_SOURCE, PER_SOURCE_AND_BAND, PER_COEFFICIENT_AND_BAND = 3.3e-6, 3.2e-6, 2e-6
 BEAMS_A_SOURCE = 11  # searching this many square FWHM costs as much as one source
-IMAGE_BEAM_FACTOR, RESOLVED_FACTOR = 3, 1.2
+IMAGE_BEAM_FACTOR, RESOLVED_FACTOR = 3, 1.5
 COMPENSATION_FACTOR, PER_SITE_AND_PLANE, PER_FURTHER_BAND = 3, 4e-7, 5e-3
 PER_CUBED_COLOR = 2e-5  # where their correlations are inferred
 # Draws a chain, in burn-in and after it.
-TYPICAL_DRAWS, DRAWS_FOR_FAINT_COUNTS = (100, 400), (100, 1900)
+TYPICAL_DRAWS, DRAWS_WHEN_SLOW = (100, 400), (100, 1900)
 
 
 def describe_cost(problem: Problem, run: RunSettings) -> str:
@@ -34,7 +34,7 @@ def describe_cost(problem: Problem, run: RunSettings) -> str:
     seconds += PER_CUBED_COLOR * (bands - 1) ** 3 * ("color_correlation" in problem.inferred)
     stored = 4 * (coefficients + (known + blind / run.catalog_every) * (2 + bands))
     has_faint_counts = "slope" in problem.inferred and not problem.fields  # the fields raise the floor
-    burn_in, kept = DRAWS_FOR_FAINT_COUNTS if has_faint_counts else TYPICAL_DRAWS
+    burn_in, kept = DRAWS_WHEN_SLOW if has_faint_counts or problem.resolved else TYPICAL_DRAWS
     draws = (burn_in if run.burn_in is None else run.burn_in) + (run.draws or min(kept, run.max_draws))
     megabytes = max(_one_figure(stored * run.chains * draws / 1e6), 1)
     return (
