@@ -327,3 +327,12 @@ def test_the_colours_flow_keeps_the_posterior_and_fails_with_a_wrong_jacobian(mo
     assert z < LIMIT and moved > 0.8
     monkeypatch.setattr(color_flow, "_log_jacobian", lambda root, k: -np.log(root[k, k]))
     assert color_flow_drift()[0] > LIMIT
+
+
+def test_the_colours_flow_stays_put_on_a_map_that_fits_very_badly():
+    sampler, rng = Sampler(blank()), np.random.default_rng(0)
+    sampler.workspace.rebuild(state := sampler.start(0, 0))
+    sampler.workspace.residual.subtract(2, rng.normal(0, 1e6, sampler.problem.bands[2].image.shape))
+    flux = state["flux"]
+    sampler.workspace.derived(color_flow.ColorFlow).move(state, [0, 1], rng)
+    assert state["flux"] is flux

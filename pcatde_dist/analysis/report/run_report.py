@@ -70,9 +70,8 @@ def _add_posterior(page: Page, run: Run) -> None:
         _add_summary(page, run.hyperparameters)
     page.section("Convergence")
     _add_summary(page, summary_table(run.verdict.shown))
-    worst = np.sort(
-        np.argsort(-np.nan_to_num(run.summary["rhat"][: len(traces)]), kind="stable")[:MOST_TRACES]
-    )
+    rhat = run.summary["rhat"][: len(traces)]  # the details come last, and have no traces
+    worst = np.sort(np.argsort(-np.nan_to_num(rhat), kind="stable")[:MOST_TRACES])
     _add_traces(page, [traces[t] for t in worst], of=len(traces))
     sky_sections.add_local_rhat(page, run.problem.bands[0], local)
     moves = run.store.array("sample_stats/move")[:].tolist()

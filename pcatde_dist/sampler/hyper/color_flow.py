@@ -24,7 +24,8 @@ from pcatde_dist.sampler.residual import Residual
 
 NAMES = ("color_mean", "color_drift", "color_log_width", "color_partial")
 LOG_GUESS_SD = 0.7  # w is set by a guess at s, which is drawn about s. Its density is in the ratio
-LEAST_PRECISION = 4.0  # of each number of a step
+# Of each number of a step. A map that fits badly may ask for one that would overflow.
+LEAST_PRECISION, LONGEST = 4.0, 3.0
 OVERSHOOT = 0.5
 
 
@@ -45,19 +46,16 @@ class Expansion(NamedTuple):
 
     def log_density(self, step: Floats) -> float:
         off = step - (1 + OVERSHOOT) * np.linalg.solve(self.precision, self.gradient)
-        return (
-            float(np.linalg.slogdet(self.precision)[1] - off @ self.precision @ off / (1 - OVERSHOOT**2)) / 2
-        )
+        square = off @ self.precision @ off / (1 - OVERSHOOT**2)
+        return float(np.linalg.slogdet(self.precision)[1] - square) / 2
 
 
 class ColorFlow:
     def __init__(self, residual: Residual) -> None:
         self._residual, problem = residual, residual.problem
         self._problem, self._drifts = problem, "color_drift" in problem.inferred
-        self._hyperpriors, self._typical = (
-            normal_hyperpriors(problem),
-            np.exp([0, *problem.sources.color_mean]),
-        )
+        self._hyperpriors = normal_hyperpriors(problem)
+        self._typical = np.exp([0, *problem.sources.color_mean])
         self._total_weights = np.array([weights.sum(dtype=float) for weights in residual.weights])
 
     def move(self, state: State, picked: list[int], rng: np.random.Generator) -> None:
@@ -83,6 +81,8 @@ class ColorFlow:
         share = 1 / (1 + np.exp(2 * log_guess) * signals.sum(1) / prior.brightness(self._typical) ** 2)
         here = self._expand(state, k, hold, share, log_guess, is_certain)
         step = metropolis.gaussian_step(here.precision, here.gradient, rng, OVERSHOOT)
+        if np.abs(step).max() > LONGEST:
+            return hold
         moved = state | self._stepped(state, k, step)
         if (np.abs(moved["color_partial"]) > max_partial(self._problem)).any():
             return hold

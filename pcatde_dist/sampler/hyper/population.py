@@ -63,10 +63,9 @@ class Population(Update):
         if self._colors_flow and not turn.cooling and turn.number % SWEEPS_A_FLOW == 3 and len(state["x"]):
             from pcatde_dist.sampler.hyper.color_flow import ColorFlow
 
-            count = len(self.problem.bands) - 1
-            workspace.derived(ColorFlow).move(
-                state, sorted({int(rng.integers(max(count - 1, 1))), count - 1}), rng
-            )
+            last = len(self.problem.bands) - 2  # the colour that the others leave the least room
+            picked = [int(rng.integers(last)), last] if last else [last]
+            workspace.derived(ColorFlow).move(state, picked, rng)
 
     def record(self, state: State, workspace: "Workspace") -> dict[str, Any]:
         return {name: value for walker in self.walkers for name, value in walker.record(state).items()}
