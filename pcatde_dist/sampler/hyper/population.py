@@ -64,7 +64,7 @@ class Population(Update):
             from pcatde_dist.sampler.hyper.color_flow import ColorFlow
 
             last = len(self.problem.bands) - 2  # the colour that the others leave the least room
-            picked = [int(rng.integers(last)), last] if last else [last]
+            picked: list[int] = [int(rng.integers(last)), last] if last else [last]
             workspace.derived(ColorFlow).move(state, picked, rng)
 
     def record(self, state: State, workspace: "Workspace") -> dict[str, Any]:
