@@ -19,7 +19,8 @@ FEW_BANDS = 5
 NEAR_DEPTH = 1.2  # a min_flux within this factor of the map's depth leaves no confusion to model
 SMALLEST_FWHMS = 0.3  # of a resolved source. That widens the beam by 4%, about as well as a beam is known
 LARGEST_FWHMS, LARGEST_OF_MAP = 20, 0.5
-RESOLVED_A_BEAM = 0.001  # in each bin of size, for each square of their FWHM after the beam
+RESOLVED_A_BEAM = 0.001  # of all sizes, for each square FWHM
+SIZE_SLOPE = 3  # N(> size) goes as size to minus this, as for any objects that fill space evenly
 RESOLVED_FLOOR = 4.0  # over that of the points. No map shows the size of a fainter source
 
 
@@ -64,7 +65,7 @@ def resolved_prior(problem: Problem) -> ResolvedPrior:
     largest = min(LARGEST_FWHMS * problem.fwhm, LARGEST_OF_MAP * domain.area**0.5)
     octaves = max(round(np.log2(largest / smallest)), 1)
     sizes = np.geomspace(smallest, max(largest, 2 * smallest), octaves + 1)
-    counts = RESOLVED_A_BEAM * domain.area / (problem.fwhm**2 + sizes[1:] * sizes[:-1])
+    counts = -np.diff(RESOLVED_A_BEAM * domain.area / problem.fwhm**2 * (sizes / smallest) ** -SIZE_SLOPE)
     return ResolvedPrior(
         domain, sizes, counts, RESOLVED_FLOOR * problem.sources.knots[0] * _error_growth(problem, sizes)
     )
