@@ -19,7 +19,6 @@ FAINT_RARITY = 0.02  # the share of rare sources at the floor, over that among t
 def covariance_root(log_width: Floats, partial: Floats) -> Floats:
     """The lower Cholesky factor."""
     root, partials = np.zeros((len(log_width),) * 2), iter(partial.tolist())
-    # `unexplained` is what the earlier columns leave of a colour's width.
     for i, unexplained in enumerate(np.exp(log_width).tolist()):
         for j, angle in zip(range(i), partials, strict=False):
             root[i, j], unexplained = unexplained * math.tanh(angle), unexplained / math.cosh(angle)
@@ -29,9 +28,13 @@ def covariance_root(log_width: Floats, partial: Floats) -> Floats:
 
 def widths_and_partials(covariance: Floats) -> tuple[Floats, Floats]:
     root = np.linalg.cholesky(covariance)
-    unexplained = np.sqrt(np.cumsum(root[:, ::-1] ** 2, axis=1))[:, ::-1]
     below = np.tri(len(root), k=-1, dtype=bool)
-    return np.log(covariance.diagonal()) / 2, np.arctanh(root[below] / unexplained[below])
+    return np.log(covariance.diagonal()) / 2, np.arctanh(root[below] / unexplained_widths(root))
+
+
+def unexplained_widths(root: Floats) -> Floats:
+    """For each partial correlation: what the earlier columns leave of its colour's width."""
+    return np.sqrt(np.cumsum(root[:, ::-1] ** 2, axis=1))[:, ::-1][np.tri(len(root), k=-1, dtype=bool)]
 
 
 def precision(root: Floats) -> Floats:

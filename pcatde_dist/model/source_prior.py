@@ -1,5 +1,7 @@
 """The prior of each source: by area, by the logarithm of each flux and, if it is resolved, by its shape."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pcatde_dist.arrays import Bools, Floats
@@ -25,7 +27,7 @@ def log_intensity(problem: Problem, state: State, sources: Shaped) -> Floats:
     if problem.infers_listing:
         value[~is_certain] += _log_listing(problem, state, sources.take(~is_certain))
     if len(problem.bands) > 1:
-        value += np.logaddexp(*log_color_kinds(problem.sources, state, sources.flux, is_certain))
+        value += color_kinds(problem.sources, state, sources.flux, is_certain).log_density
     return value
 
 
@@ -139,23 +141,36 @@ def _log_certain(known: KnownSources, state: State, sources: Shaped) -> Floats:
     return np.asarray(counts.log_logistic(np.log(sources.flux[:, 0]), mean, sd) - distance**2 / 2)
 
 
+def governing_flux(prior: SourcePrior, flux: Floats, is_certain: Bools) -> Floats:
+    """Whichever one each source's prior is of."""
+    return np.where(is_certain, flux[:, 0], prior.brightness(flux))
+
+
 def drift_shares(prior: SourcePrior, flux: Floats, is_certain: Bools) -> Floats:
-    """By whichever flux the source's prior is of."""
-    return colors.drifted(np.where(is_certain, flux[:, 0], prior.brightness(flux)) / prior.knots[0])
+    return colors.drifted(governing_flux(prior, flux, is_certain) / prior.knots[0])
 
 
-def log_color_kinds(
-    prior: SourcePrior, state: State, flux: Floats, is_certain: Bools
-) -> tuple[Floats, Floats]:
-    """The density of each source's colours and of its being usual, and the same for its being rare."""
+class ColorKinds(NamedTuple):
+    """Of each source."""
+
+    log_usual: Floats  # the density of its colours and of its being usual
+    log_rare: Floats  # the same for its being rare
+    drift: Floats  # its share of it
+    offsets: Floats  # of its colours, from the usual ones at its brightness
+
+    @property
+    def log_density(self) -> Floats:
+        return np.asarray(np.logaddexp(self.log_usual, self.log_rare))
+
+
+def color_kinds(prior: SourcePrior, state: State, flux: Floats, is_certain: Bools) -> ColorKinds:
     given, drift = colors.of_fluxes(flux), drift_shares(prior, flux, is_certain)
-    mean = state["color_mean"] + drift[:, None] * state["color_drift"]
+    offsets = given - (state["color_mean"] + drift[:, None] * state["color_drift"])
     share = state["rare_share"] * colors.rarity(drift)
     root = colors.covariance_root(state["color_log_width"], state["color_partial"])
-    usual = np.log1p(-share) + colors.log_usual(given - mean, root)
-    return usual, (np.log(share) if state["rare_share"] else -np.inf) + colors.log_rare(
-        given - prior.color_mean
-    )
+    usual = np.log1p(-share) + colors.log_usual(offsets, root)
+    rare = (np.log(share) if state["rare_share"] else -np.inf) + colors.log_rare(given - prior.color_mean)
+    return ColorKinds(usual, rare, drift, offsets)
 
 
 def draw_fluxes(prior: SourcePrior, state: State, brightness: Floats, rng: np.random.Generator) -> Floats:

@@ -78,7 +78,8 @@ class Shaped(NamedTuple):
         return Sources(*points[:-1])._asdict() | of_resolved
 
     def take(self, which: Any) -> "Shaped":
-        return Shaped(*(column[which] for column in self))
+        rows = np.arange(len(self.x))[which]
+        return Shaped(*(column.take(rows, 0) for column in self))  # far sooner than by indexing
 
     @property
     def catalog(self) -> Catalog:

@@ -141,9 +141,13 @@ class Residual:
     def subtract_points(self, b: int, x: Floats, y: Floats, flux: Floats) -> None:
         subtract_sources(x, y, flux, self.flat, self._scratch, b)
 
+    def scale_weights(self, factors: Floats | float) -> None:
+        """On each band's log likelihood, as the patch kernels give it."""
+        self.flat.layouts["weight_scale"][: len(self._bands)] = factors
+
     def point_gains(self, state: State, flux: Floats) -> Floats:
         """(point, band): in the log likelihood, if that one flux alone were added."""
-        self.flat.layouts["weight_scale"][: len(self._bands)] = band_factors(state).weight
+        self.scale_weights(band_factors(state).weight)
         gains = [source_gains(state["x"], state["y"], flux, self.flat, self._scratch, b) for b in self._bands]
         return np.transpose(gains)
 

@@ -17,7 +17,7 @@ from pcatde_dist.arrays import Bools, Floats
 from pcatde_dist.model import colors
 from pcatde_dist.model.hyperpriors import max_partial, normal_hyperpriors
 from pcatde_dist.model.response import band_factors
-from pcatde_dist.model.source_prior import drift_shares, log_color_kinds
+from pcatde_dist.model.source_prior import color_kinds, governing_flux
 from pcatde_dist.model.state import Shaped, State
 from pcatde_dist.sampler import metropolis
 from pcatde_dist.sampler.residual import Residual
@@ -61,7 +61,7 @@ class ColorFlow:
     def move(self, state: State, picked: list[int], rng: np.random.Generator) -> None:
         """A step for each of those colours."""
         residual, is_certain = self._residual, self._problem.is_certain(state["identity"])
-        probes = np.outer(self._levels(state["flux"], is_certain), self._typical)
+        probes = np.outer(governing_flux(self._problem.sources, state["flux"], is_certain), self._typical)
         # Until the end the residual has no mean, so that gradients allow for the backgrounds' part.
         aside = self._take_means()
         up, down = (residual.point_gains(state, sign * probes) for sign in (1, -1))
@@ -90,9 +90,8 @@ class ColorFlow:
         shift, stretch = here.features[:, :-1] @ step[:-1], share * step[-1]
         change = shift + np.expm1(stretch) * here.features[:, -1] - (1 - share) * shift * exprel(stretch)
         flux = state["flux"] * np.exp(np.outer(change, along))
-        moved["flux"] = (
-            flux * (self._levels(state["flux"], is_certain) / self._levels(flux, is_certain))[:, None]
-        )
+        held, reached = (governing_flux(prior, each, is_certain) for each in (state["flux"], flux))
+        moved["flux"] = flux * (held / reached)[:, None]
         kept, before = residual.flat.weighted_residual.copy(), residual.chi2()
         for b in range(len(before)):
             residual.subtract_points(b, state["x"], state["y"], moved["flux"] - state["flux"])
@@ -118,10 +117,6 @@ class ColorFlow:
             residual.subtract(b, mean)
         return np.asarray(means)
 
-    def _levels(self, flux: Floats, is_certain: Bools) -> Floats:
-        """The flux that each point's prior is of."""
-        return np.where(is_certain, flux[:, 0], self._problem.sources.brightness(flux))
-
     def _stepped(self, state: State, k: int, step: Floats) -> State:
         root = _root(state)
         along = root[:, k] / root[k, k]
@@ -135,21 +130,20 @@ class ColorFlow:
     ) -> Expansion:
         problem, root, flux = self._problem, _root(state), state["flux"]
         prior, sources, scatter = problem.sources, Shaped.of(state), root[k, k]
-        usual, rare = log_color_kinds(prior, state, sources.flux, problem.is_certain(sources.identity))
-        of_sources, off_guess = np.logaddexp(usual, rare), (log_guess - np.log(scatter)) / LOG_GUESS_SD
+        kinds = color_kinds(prior, state, sources.flux, problem.is_certain(sources.identity))
+        of_sources, off_guess = kinds.log_density, (log_guess - np.log(scatter)) / LOG_GUESS_SD
         backgrounds = state["linear"][self._residual.terms.backgrounds] / problem.background_sd
         log_prior = sum(self._hyperpriors[name].log_density(state[name]) for name in NAMES)
         log_prior += (
             of_sources.sum() - (off_guess**2 + backgrounds @ backgrounds) / 2 + _log_jacobian(root, k)
         )
 
-        drift = drift_shares(prior, flux, is_certain)
-        offsets = colors.of_fluxes(flux) - state["color_mean"] - np.outer(drift, state["color_drift"])
-        whitened = offsets @ np.linalg.inv(root).T
+        points = slice(len(flux))
+        drift, whitened = kinds.drift[points], kinds.offsets[points] @ np.linalg.inv(root).T
         features = np.column_stack(
             [drift**0, *[drift] * self._drifts, whitened[:, :k], scatter * whitened[:, k]]
         )
-        left_behind = np.exp(usual - of_sources)[: len(flux)] * (1 - share)
+        left_behind = np.exp(kinds.log_usual - of_sources)[points] * (1 - share)
         of_prior = features.T * (left_behind * (1 - share) / scatter**2) @ features
         of_prior[-1, -1] *= 2
 
@@ -170,5 +164,4 @@ def _root(state: State) -> Floats:
 
 def _log_jacobian(root: Floats, k: int) -> float:
     """Of the widths and partials, by the root's other columns and ln of the scale of column `k`."""
-    unexplained = np.cumsum(root[:, ::-1] ** 2, 1)[:, ::-1][np.tri(len(root), k=-1, dtype=bool)]
-    return float((len(root) - 1 - k) * np.log(root[k, k]) - np.log(unexplained).sum() / 2)
+    return float((len(root) - 1 - k) * np.log(root[k, k]) - np.log(colors.unexplained_widths(root)).sum())

@@ -10,7 +10,7 @@ from pcatde_dist.kernels.accelerate import kernel, subkernel
 from pcatde_dist.model import colors
 from pcatde_dist.model.hyperpriors import DRIFT_SD, LOG_RATIO_SD, RARE_SHARE_BETA, max_partial
 from pcatde_dist.model.problem import Problem
-from pcatde_dist.model.source_prior import drift_shares, log_color_kinds
+from pcatde_dist.model.source_prior import color_kinds, drift_shares
 from pcatde_dist.model.state import Shaped, State
 from pcatde_dist.sampler.hyper.random_walk import Steps, Walker, metropolis_walk
 from pcatde_dist.sampler.metropolis import OVERSHOOT, gaussian_step
@@ -46,11 +46,10 @@ class Colors(Walker):
         """First draws which sources are rare, and so have no say on the rest."""
         prior, (_, _, flux, identity, _) = self.problem.sources, Shaped.of(state)
         if prior.band_weights is not None:
-            is_certain = self.problem.is_certain(identity)
-            of_usual, of_rare = log_color_kinds(prior, state, flux, is_certain)
+            of_usual, of_rare, drift, _ = color_kinds(prior, state, flux, self.problem.is_certain(identity))
             is_usual = rng.logistic(size=len(flux)) < of_usual - of_rare
             # Only a share of the sources, their rarity, could have been rare. This draws which usual ones.
-            rarity, share = colors.rarity(drift_shares(prior, flux, is_certain)), state["rare_share"]
+            rarity, share = colors.rarity(drift), state["rare_share"]
             could_be = is_usual & (rng.random(len(flux)) < rarity * (1 - share) / (1 - rarity * share))
             kinds = np.count_nonzero(~is_usual), np.count_nonzero(could_be)
             state["rare_share"] = np.array(rng.beta(*np.add(RARE_SHARE_BETA, kinds)))

@@ -1,22 +1,22 @@
 """A resolved source absorbs a blind one of either kind, or sheds one, and the light keeps its moments.
 
 Each of some square tiles picks a parent among its resolved sources, and with even odds a child among the
-rest, both by brightness. The options are the whole, and the whole less each of a few children, of which one
-may be that real one. The others are drawn with the density q. So an option with a child has the density of
-picking those two, over q and the number of children, times the Jacobian of the parent by the whole.
+rest, both mostly by brightness. The options are the whole, and the whole less each of a few children, of
+which one may be that real one. The others are drawn with the density q. So an option with a child has the
+density of picking those two, over q and the number of children, times the parent's Jacobian by the whole.
 """
 
 import numpy as np
 
 from pcatde_dist.arrays import Floats
 from pcatde_dist.model import ellipses
-from pcatde_dist.model.source_prior import ELLIPTICITY_SD, draw_fluxes, log_color_kinds, log_ellipticity
+from pcatde_dist.model.source_prior import ELLIPTICITY_SD, color_kinds, draw_fluxes, log_ellipticity
 from pcatde_dist.model.state import Shaped
 from pcatde_dist.sampler.resolved.offer import Offer, Round
 from pcatde_dist.sampler.resolved.pairs import Tiles, one_of_each, put, with_child
 
-CHILDREN = 12
-UNPICKED = 0.3  # times the resolved floor: the brightness of the choice of no parent
+CHILDREN = 16
+UNPICKED = 1.0  # times the resolved floor: the weight of the choice of no parent
 POINT_SHARE = 0.5  # of the children
 PLACE_SHARE = 0.7  # of the whole's spread, in that of a child's place
 SIZE_RATIO, LOG_SIZE_SD = 0.7, 0.5  # of a resolved child, over the whole
@@ -27,7 +27,7 @@ def offer(at: Round, present: Shaped) -> Offer | None:
     assert problem.resolved
     tiles = Tiles.drawn(at)
     _, tile = np.unique(tiles.of(present), return_inverse=True)
-    as_parent = brightness(present.flux) * present.is_resolved
+    as_parent = _as_parent(at, present)
     unpicked = UNPICKED * problem.resolved.floor
     parent = one_of_each(tile, as_parent, rng)
     in_tile = np.bincount(tile, as_parent).astype(float)
@@ -58,14 +58,14 @@ def offer(at: Round, present: Shaped) -> Offer | None:
     left, log_jacobian = with_child(at, wholes, shed, -1)
 
     with np.errstate(divide="ignore", invalid="ignore"):
-        of_left, of_shed = brightness(left.flux), brightness(shed.flux)
-        picking = of_left / (of_parents.repeat(CHILDREN) + of_left + of_shed * shed.is_resolved)
+        of_left, of_shed = _as_parent(at, left), brightness(shed.flux)
+        picking = of_left / (of_parents.repeat(CHILDREN) + of_left + _as_parent(at, shed))
         picking *= of_shed / (of_children.repeat(CHILDREN) + of_shed)
         log_parted = np.log(picking / CHILDREN) + log_jacobian - _log_child_density(at, wholes, shed)
     here = tiles.of(wholes)
     is_possible = np.isfinite(log_parted) & (tiles.of(left) == here) & (tiles.of(shed) == here)
     put(left, ~is_possible, wholes.take(~is_possible))  # so that all its numbers are finite
-    log_whole = -np.log1p(of_parents / brightness(whole.flux))
+    log_whole = -np.log1p(of_parents / _as_parent(at, whole))
     log_density = np.column_stack([log_whole, np.where(is_possible, log_parted, -np.inf).reshape(count, -1)])
 
     # Where the real child is held, its option changes places with the whole's.
@@ -74,6 +74,12 @@ def offer(at: Round, present: Shaped) -> Offer | None:
     option = np.concatenate([options[:, 0], *[options[:, 1:].ravel()] * 2])
     order, rows = np.argsort(option, kind="stable"), np.column_stack([parent, np.where(absorbs, child, -1)])
     return Offer(Shaped.joined(whole, left, shed).take(order), option[order], log_density, rows[rows >= 0])
+
+
+def _as_parent(at: Round, sources: Shaped) -> Floats:
+    """Those far under the beam's size seldom need this move, and points weigh nothing."""
+    size = np.minimum(np.exp(sources.shape[:, 0]) / at.problem.fwhm, 1)
+    return np.asarray(at.problem.sources.brightness(sources.flux) * size**4)
 
 
 def _reach(at: Round, whole: Shaped) -> tuple[Floats, Floats]:
@@ -97,7 +103,7 @@ def _log_child_density(at: Round, whole: Shaped, child: Shaped) -> Floats:
     (spread, span), prior = _reach(at, whole), at.problem.sources
     value = -ellipses.squared_sigmas(spread, child.x - whole.x, child.y - whole.y) / 2
     value -= np.log(2 * np.pi * span) + np.log(spread[:, 0] * spread[:, 2] - spread[:, 1] ** 2) / 2
-    value += np.logaddexp(*log_color_kinds(prior, at.state, child.flux, child.identity > 0))
+    value += color_kinds(prior, at.state, child.flux, child.identity > 0).log_density
     value[np.abs(np.log(prior.brightness(child.flux) / prior.knots[0]) / span - 0.5) > 0.5] = -np.inf
     sigmas = (child.shape[:, 0] - whole.shape[:, 0] - np.log(SIZE_RATIO)) / LOG_SIZE_SD
     of_shape = log_ellipticity(child.shape) - sigmas**2 / 2 - np.log(LOG_SIZE_SD * (2 * np.pi) ** 0.5)

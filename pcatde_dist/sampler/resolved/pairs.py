@@ -27,7 +27,7 @@ class Tiles(NamedTuple):
         column, row = (
             np.floor(at / self.side + shift) for at, shift in zip(sources[:2], self.shift, strict=True)
         )
-        return np.asarray(np.nan_to_num(row * 2**20 + column).clip(-(2**50), 2**50).astype(int))
+        return np.asarray(np.fmin(np.fmax(row * 2**20 + column, -(2**50)), 2**50).astype(int))  # even of NaN
 
     def center(self, sources: Shaped) -> list[Floats]:
         each = zip(sources[:2], self.shift, strict=True)

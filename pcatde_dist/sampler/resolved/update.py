@@ -24,7 +24,7 @@ MOVES = ("appear", "swell", "fuse", "absorb", "trade", "reshape")  # modules of 
 # By the sweep of a draw that they come before. These cost nothing where there is no resolved source.
 USUAL = ("absorb", "trade", "absorb", "reshape", "absorb", "trade")
 TURNS = {0: USUAL, 3: (*USUAL, "reshape"), 6: USUAL, 9: (*USUAL, "reshape")}
-SEARCHES = {"appear": 0.25, "swell": 0.5, "fuse": 0.5}  # These always cost, so they join a turn by a chance
+SEARCHES = {"appear": 0.125, "swell": 0.5, "fuse": 0.5}  # These always cost, so they join a turn by a chance
 AT_ONCE = 2000  # square FWHM that take part in a round, until burn-in tunes that
 ACCEPTANCE = 0.6  # of the rounds
 WEIGHT = 10  # of a round in the tuning, since rounds are few

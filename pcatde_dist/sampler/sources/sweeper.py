@@ -80,14 +80,13 @@ class Sweeper:
         if self._problem.lens:
             domain = domain._replace(crowding=self._crowding(*state["lens"]))
         self._priors.follow(state)
-        prior, weight_scale = self._priors.prior, residual.flat.layouts["weight_scale"]
+        prior = self._priors.prior
         if bands > 1:
             scaled["colors"] = prior["colors"]
-        weight_scale[:bands], weight_scale[bands:] = band_factors(state).weight, 1
+        residual.scale_weights(cooling.error_scale**-2 if cooling else band_factors(state).weight)
         if cooling:
             prior = self._priors.while_cooling(cooling)
             scaled = scales.while_cooling(scaled, cooling.step_scale)
-            weight_scale[:bands] = cooling.error_scale**-2
         tables = SweepTables(
             residual.flat, residual.mixing, domain, prior, self._priors.known, scaled, self.cycle, self._steps
         )
