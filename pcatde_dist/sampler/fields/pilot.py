@@ -110,7 +110,7 @@ def _refit(
     workspace.rebuild(state)
     given = workspace.residual.with_fields(state)
     settled = refit(workspace.residual.conditional, given, gain, faint, rng)
-    # As a bound on the step, this would hand the same light to the noise.
+    # After the step, so that no other strength is raised to make up for it.
     settled = settled._replace(cloud=np.minimum(settled.cloud, most_cloud))
     if faint is not None:  # the counts are known
         density = (1 - gain) * settled.floor_density + gain * _floor_density(sampler.problem, state)
