@@ -86,6 +86,13 @@ def test_the_floor_grows_with_the_size_as_an_error_does_and_faster_through_a_fil
     assert filtered.resolved.floors[-1] / filtered.resolved.floor > 10 * growth[-1]
 
 
+def test_their_expected_number_falls_as_the_cube_of_the_size(tmp_path):
+    problem = build_problem(mock_of(tmp_path).settings).problem
+    counts, sizes = problem.resolved.counts, problem.resolved.sizes
+    assert counts[1:] / counts[:-1] == pytest.approx((sizes[0] / sizes[1]) ** 3)
+    assert counts.sum() == pytest.approx(0.001 * problem.resolved.domain.area / problem.fwhm**2, rel=0.01)
+
+
 def test_the_floor_rises_where_a_wide_source_runs_off_the_map(tmp_path):
     problem = build_problem(mock_of(tmp_path).settings).problem
     x, y = np.array([[20, 0, 0], [20, 20, 39]], float)
