@@ -34,7 +34,8 @@ def widths_and_partials(covariance: Floats) -> tuple[Floats, Floats]:
 
 def unexplained_widths(root: Floats) -> Floats:
     """For each partial correlation: what the earlier columns leave of its colour's width."""
-    return np.sqrt(np.cumsum(root[:, ::-1] ** 2, axis=1))[:, ::-1][np.tri(len(root), k=-1, dtype=bool)]
+    widths = np.sqrt(np.cumsum(root[:, ::-1] ** 2, axis=1))[:, ::-1]
+    return np.asarray(widths[np.tri(len(root), k=-1, dtype=bool)])
 
 
 def precision(root: Floats) -> Floats:
