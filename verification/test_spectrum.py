@@ -8,8 +8,9 @@ import pytest
 
 from pcatde_dist.diagnostics.mixing import mixing
 from pcatde_dist.model import hyperpriors
-from pcatde_dist.model.linear import LinearTerms
+from pcatde_dist.model.linear import LinearTerms, spectrum_of
 from pcatde_dist.sampler.chain import Sampler
+from pcatde_dist.sampler.diffuse import spectrum
 from verification.diffuse_fields import (
     LIMIT,
     SPECTRUM_WIDTHS,
@@ -71,3 +72,41 @@ def test_the_spectrum_has_its_integrated_posterior(way, rms, monkeypatch):
     assert spectrum_deviation(rms, 1000) < LIMIT
     tilt_the_hyperprior(monkeypatch)
     assert spectrum_deviation(rms, 300) > LIMIT
+
+
+def joint_drift():
+    """Spectra, terms and data are drawn from the prior, which a step given those data must keep."""
+    problem = replace(sky(6, 3.0), inferred={"fourier_rms": (), "fourier_index": ()})
+    rng, changes = np.random.default_rng(2), []
+    sampler, design, error = Sampler(problem), linear_model(problem)[0], usable(problem, "error")
+    terms, state = LinearTerms(problem), sampler.completed({})
+    sampler.workspace.rebuild(state)
+    scheme = scheme_of(sampler)
+
+    def statistics(data):
+        mean, precision = terms.prior(*spectrum_of(state))
+        off, misfit = (
+            as_vector(state) - stated_spectrum(problem),
+            (data - design @ state["linear"]) / error,
+        )
+        return np.array([*off, *off**2, precision @ (state["linear"] - mean) ** 2, misfit @ misfit])
+
+    for _ in range(1000):
+        state |= as_entries(rng.normal(stated_spectrum(problem), SPECTRUM_WIDTHS))
+        mean, precision = terms.prior(*spectrum_of(state))
+        state["linear"], noise = rng.normal(mean, precision**-0.5), rng.normal(0, error)
+        data, gradient = design @ state["linear"] + noise, noise / error**2 @ design
+        before = statistics(data)
+        scheme.spectrum.rescale(scheme.octaves[0].curvature, state, gradient, rng)
+        np.testing.assert_allclose(gradient, (data - design @ state["linear"]) / error**2 @ design, atol=1e-2)
+        changes.append(statistics(data) - before)
+    return np.max(np.abs(np.mean(changes, 0)) / (np.std(changes, 0) + 1e-6)) * np.sqrt(len(changes))
+
+
+@pytest.mark.parametrize("unused", ["HOLDING_STEPS", "SCALING_STEPS"])
+def test_each_step_of_the_spectrum_keeps_the_prior(unused, monkeypatch):
+    use_octaves(monkeypatch)
+    monkeypatch.setattr(spectrum, unused, 0)
+    assert joint_drift() < LIMIT
+    tilt_the_hyperprior(monkeypatch)
+    assert joint_drift() > LIMIT

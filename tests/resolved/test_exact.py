@@ -1,8 +1,5 @@
 """The moves of resolved sources and of rare colours keep the posterior."""
 
-from functools import cache
-from importlib import import_module
-
 import numpy as np
 import pytest
 
@@ -12,140 +9,24 @@ from pcatde_dist.model.state import Shaped
 from pcatde_dist.sampler.chain import Sampler
 from pcatde_dist.sampler.hyper import color_flow
 from pcatde_dist.sampler.hyper.colors import Colors
-from pcatde_dist.sampler.resolved.decide import play
 from pcatde_dist.sampler.resolved.marginal import marginals
 from pcatde_dist.sampler.resolved.offer import Round
 from pcatde_dist.sampler.resolved.pairs import with_child
-from pcatde_dist.sampler.resolved.update import MOVES, ResolvedSources
+from pcatde_dist.sampler.resolved.update import ResolvedSources
 from pcatde_dist.sampler.update import Turn
 from verification.calibration import blank, draw_sources
 from verification.gaussian_fields import strong_fields, with_fields
 from verification.populations import (
-    draw_fluxes,
-    draw_known,
-    draw_places,
-    draw_resolved,
-    points,
     with_known,
     with_rare_colors,
     with_resolved,
 )
 from verification.probes import Probe
-from verification.problems import COLOR_COVARIANCE, blank_problem
+from verification.problems import blank_problem
+from verification.wide_field import POPULATION, draw_sky, wide_field
 
 ROUNDING = 0.05  # in a log posterior, from the beams' tables and single precision
 LIMIT = 4.2  # standard errors
-POPULATION = {
-    "color_drift": np.array([-0.4, -0.7]),
-    "rare_share": np.array(0.95),
-    "resolved_tail": np.array(1.3),
-    "known_resolved_share": np.array(0.6),
-}
-
-
-def draw_sky(problem, state, rng):
-    prior = problem.sources
-    level = prior.min_flux * (1 + rng.pareto(prior.slope - 1, rng.poisson(state["mean_count"])))
-    flux = draw_fluxes(prior, state, COLOR_COVARIANCE, level, rng)
-    parts = [points(*draw_places(problem.domain, len(level), rng), flux)]
-    parts += [draw_known(problem, state, COLOR_COVARIANCE, rng)]
-    parts += [draw_resolved(problem, state, COLOR_COVARIANCE, rng)] if problem.resolved else []
-    return Shaped.joined(*parts)
-
-
-@cache
-def wide_field():
-    problem = with_resolved(
-        with_rare_colors(with_fields(blank_problem(3, (44, 48), noise=0.5))), counts=(25, 15)
-    )
-    sampler = Sampler(with_known(problem, 20))
-    state = sampler.first_state(strong_fields(problem, contrast=3)) | POPULATION
-    return sampler, state | {"mean_count": np.array(60.0)}
-
-
-def posterior_draw(rng):
-    """The truth is one, and its residual is noise. So no data need be made."""
-    sampler, state = wide_field()
-    residual = sampler.workspace.residual
-    sd = residual.field_maps.fields.sd
-    state = state | draw_sky(sampler.problem, state, rng).as_state()
-    state["remembered"] = draw_resolved(sampler.problem, state, COLOR_COVARIANCE, rng).vectors()
-    state["field"] = (sd * rng.standard_normal(sd.shape)).astype(np.float32)
-    for weighted, weights in zip(residual.weighted, residual.weights, strict=True):
-        weighted[:] = np.sqrt(weights) * rng.standard_normal(weights.shape)
-    return state
-
-
-def statistics(state):
-    sources, residual = Shaped.of(state), wide_field()[0].workspace.residual
-    resolved, log_flux = Shaped.resolved(state), np.log(sources.flux)
-    apart = np.hypot(resolved.x[:, None] - sources.x, resolved.y[:, None] - sources.y)
-    sums = [
-        *resolved.shape.T,
-        *np.square(resolved.shape).T,
-        *np.log(resolved.flux).T,
-        *log_flux.T,
-        np.ptp(log_flux, axis=1),
-        log_flux[sources.identity > 0],
-        resolved.identity > 0,
-    ]
-    fit = residual.chi2().sum() + np.sum(
-        np.square(state["field"] / residual.field_maps.fields.sd), dtype=float
-    )
-    return np.array([len(sources.x), len(resolved.x), np.sum(apart < 2), fit, *map(np.sum, sums)])
-
-
-def drift(move, repeats, rounds=3, is_exact=True):
-    """How far some rounds take exact draws, in standard errors; and how many rounds moved."""
-    (sampler, _), rng, changes, moved = wide_field(), np.random.default_rng(0), [], []
-    for _ in range(repeats):
-        state = posterior_draw(rng)
-        before = statistics(state)
-        for marginal in sampler.workspace.derived(marginals):
-            marginal.forget()
-            for _ in range(rounds):
-                at = Round(sampler.problem, state, marginal, 0.5, rng)
-                moved.append(
-                    isinstance(outcome := play(at, move, sampler.workspace.residual, is_exact), dict)
-                )
-                state |= outcome if moved[-1] else {}
-        changes.append(statistics(state) - before)
-    return np.max(np.abs(np.mean(changes, 0)) / (np.std(changes, 0) + 1e-6)) * repeats**0.5, np.sum(moved)
-
-
-def offer_of(name):
-    return import_module(f"pcatde_dist.sampler.resolved.{name}").offer
-
-
-@pytest.mark.parametrize("name", MOVES)
-def test_a_move_keeps_the_posterior_and_fails_with_a_wrong_jacobian(name, monkeypatch):
-    monkeypatch.setattr("pcatde_dist.sampler.resolved.trade.BRIGHT", 0.5)  # this field has few bright pairs
-    monkeypatch.setattr("pcatde_dist.sampler.resolved.fuse.BRIGHT", 0.5)
-    power = 8 if name == "trade" else 3  # about the power in that move's true Jacobian
-
-    def wrong(at, present):
-        if offer := offer_of(name)(at, present):
-            of_flux = np.zeros(offer.log_density.size)
-            of_flux[offer.option] = np.log(offer.sources.flux[:, 0])  # of each option's last source
-            return offer._replace(
-                log_density=offer.log_density - power * of_flux.reshape(offer.log_density.shape)
-            )
-
-    rounds = {"absorb": 15, "trade": 20, "reshape": 6, "fuse": 8}.get(name, 3)  # which move little at a time
-    z, moved = drift(offer_of(name), 100, rounds)
-    assert z < LIMIT and moved > 200
-    assert drift(wrong, 30, rounds)[0] > LIMIT
-
-
-def test_a_round_fails_without_the_chance_of_going_back():
-    assert drift(offer_of("reshape"), 40, 8, is_exact=False)[0] > LIMIT
-
-
-def test_fusing_fails_if_one_kind_has_twice_its_density(monkeypatch):
-    monkeypatch.setattr("pcatde_dist.sampler.resolved.fuse.BRIGHT", 0.5)
-    log_volume = ellipses.log_volume
-    monkeypatch.setattr(ellipses, "log_volume", lambda shape: log_volume(shape) + np.log(2))
-    assert drift(offer_of("fuse"), 100, 8)[0] > LIMIT
 
 
 def test_the_jacobian_of_a_spread_by_its_shape():

@@ -1,23 +1,15 @@
 """The moves of the diffuse field, with no sources, against its Gaussian and its prior."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
-from pcatde_dist.model.linear import LinearTerms, spectrum_of
 from pcatde_dist.sampler.chain import Sampler
-from pcatde_dist.sampler.diffuse import hamiltonian, schemes, spectrum
+from pcatde_dist.sampler.diffuse import hamiltonian, schemes
 from pcatde_dist.sampler.sources.update import SourceSweep
 from verification.diffuse_fields import (
     LIMIT,
-    SPECTRUM_WIDTHS,
-    as_entries,
-    as_vector,
     scheme_of,
     sky,
-    stated_spectrum,
-    tilt_the_hyperprior,
     usable,
     use_octaves,
 )
@@ -97,43 +89,6 @@ def test_the_metropolis_test_mends_a_trajectory_that_is_too_coarse():
     assert 0.01 < np.mean([change is None for change in changes]) < 0.5
     gained = precision * (ends**2 - starts**2).sum(1)
     assert abs(gained.mean()) < LIMIT * gained.std() / np.sqrt(len(gained))
-
-
-def joint_drift():
-    """Spectra, terms and data are drawn from the prior, which a step given those data must keep."""
-    problem = replace(sky(6, 3.0), inferred={"fourier_rms": (), "fourier_index": ()})
-    rng, changes = np.random.default_rng(2), []
-    sampler, design, error = Sampler(problem), linear_model(problem)[0], usable(problem, "error")
-    terms, state = LinearTerms(problem), sampler.completed({})
-    sampler.workspace.rebuild(state)
-    scheme = scheme_of(sampler)
-
-    def statistics(data):
-        mean, precision = terms.prior(*spectrum_of(state))
-        off, misfit = (
-            as_vector(state) - stated_spectrum(problem),
-            (data - design @ state["linear"]) / error,
-        )
-        return np.array([*off, *off**2, precision @ (state["linear"] - mean) ** 2, misfit @ misfit])
-
-    for _ in range(1000):
-        state |= as_entries(rng.normal(stated_spectrum(problem), SPECTRUM_WIDTHS))
-        mean, precision = terms.prior(*spectrum_of(state))
-        state["linear"], noise = rng.normal(mean, precision**-0.5), rng.normal(0, error)
-        data, gradient = design @ state["linear"] + noise, noise / error**2 @ design
-        before = statistics(data)
-        scheme.spectrum.rescale(scheme.octaves[0].curvature, state, gradient, rng)
-        np.testing.assert_allclose(gradient, (data - design @ state["linear"]) / error**2 @ design, atol=1e-2)
-        changes.append(statistics(data) - before)
-    return np.max(np.abs(np.mean(changes, 0)) / (np.std(changes, 0) + 1e-6)) * np.sqrt(len(changes))
-
-
-@pytest.mark.parametrize("unused", ["HOLDING_STEPS", "SCALING_STEPS"])
-def test_each_step_of_the_spectrum_keeps_the_prior(octaves, unused, monkeypatch):
-    monkeypatch.setattr(spectrum, unused, 0)
-    assert joint_drift() < LIMIT
-    tilt_the_hyperprior(monkeypatch)
-    assert joint_drift() > LIMIT
 
 
 @pytest.mark.parametrize(("order", "rms"), [(16, 1e4), (24, 300.0)])

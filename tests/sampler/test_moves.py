@@ -8,46 +8,18 @@ from scipy.spatial import KDTree
 
 from pcatde_dist.model.state import Sources
 from pcatde_dist.sampler import chain
-from pcatde_dist.sampler.chain import Sampler
-from pcatde_dist.sampler.diffuse.block import LinearBlock
 from pcatde_dist.sampler.update import Turn
 from verification.probes import Probe
 from verification.problems import blank_problem, prior_sources, with_hole
 from verification.small_posteriors import (
     CASES,
     LIMIT,
-    OTHER_MOVES,
-    deviations,
-    is_of_colors,
-    small_case,
-    worst,
 )
 
 
 @pytest.fixture(autouse=True)
 def short_draws(monkeypatch):
     monkeypatch.setattr(chain, "SWEEPS_A_DRAW", 3)
-
-
-@pytest.mark.parametrize("move", OTHER_MOVES)
-def test_a_move_keeps_the_posterior_of_known_sources(move):
-    problem, expected = small_case(3 if is_of_colors(move) else 1, True, known=True)
-    scores = deviations(Probe(problem, move, beside=("birth_death", "single")), expected, 800)
-    assert worst(scores) < LIMIT, scores
-    # Jumps barely touch known sources, so their control is a wrong prior for the blind ones beside them.
-    control = {"wrong": -3} if move in ("split_merge", "birth_death") else {"wrong_for_known": True}
-    wrong = Probe(problem, move, beside=("birth_death", "single"), **control)
-    assert worst(deviations(wrong, expected, 400)) > LIMIT
-
-
-def test_a_gibbs_draw_of_the_wrong_width_is_noticed(monkeypatch):
-    (problem, expected), step = small_case(3, True), LinearBlock.step
-
-    def too_narrow(block, state, gradient, noise, *rest):
-        return step(block, state, gradient, 0.7 * noise, *rest)
-
-    monkeypatch.setattr(LinearBlock, "step", too_narrow)
-    assert worst(deviations(Sampler(problem), expected, 600)) > LIMIT
 
 
 def field_statistics(state):

@@ -13,6 +13,7 @@ from pcatde_dist.model.source_prior import log_intensity
 from pcatde_dist.model.state import Shaped, State
 from pcatde_dist.sampler import metropolis
 from pcatde_dist.sampler.residual import Residual
+from pcatde_dist.sampler.resolved.abundance import Tries
 from pcatde_dist.sampler.resolved.offer import Move, Offer, Round
 
 APART = 1.2  # widths after the beam. In the start, only the better of two closer choices stays
@@ -31,12 +32,15 @@ class Options:
         is_possible = np.isfinite(self.log_weights.ravel()[offer.option])
         self._possible = offer.sources.take(is_possible).catalog, offer.option[is_possible]
 
-    def log_chances(self, state: State, held: Ints) -> Floats:
-        """(actor, option), from a state in which the actors hold those options."""
+    def log_posteriors(self, state: State, held: Ints) -> Floats:
+        """(actor, option), from a state in which the actors hold those options. Each actor's best is 0."""
         logs = self.log_weights + self._marginal.gains(
             state, *self._possible, held, self.log_weights.shape[1]
         )
-        logs -= logs.max(1, keepdims=True)
+        return np.asarray(logs - logs.max(1, keepdims=True))
+
+    def log_chances(self, log_posteriors: Floats, held: Ints) -> Floats:
+        logs = log_posteriors.copy()
         if (alike := self.offer.alike) > 1:
             is_alike = np.arange(logs.shape[1]) // alike == held[:, None] // alike
             staying = np.logaddexp.reduce(logs, 1, where=is_alike, initial=-np.inf)
@@ -60,7 +64,10 @@ def play(at: Round, move: Move, residual: Residual, is_exact: bool = True) -> St
     if not (offer := move(at, sources)):
         return True
     options, actors = Options(at, offer), np.arange(len(offer.log_density))
-    forward = options.log_chances(at.state, 0 * actors)
+    before, tries = options.log_posteriors(at.state, 0 * actors), Tries(at, offer, sources)
+    of_tries = tries.log_chances(before)
+    tried = (of_tries + rng.gumbel(size=offer.tries)).argmax()
+    forward = options.log_chances(before + tries.of_options[tried], 0 * actors)
     chosen = (forward + rng.gumbel(size=forward.shape)).argmax(1)
     if not is_exact:
         chosen = _far_apart(offer, chosen, forward[actors, chosen] - forward[:, 0], at.problem.fwhm)
@@ -73,15 +80,19 @@ def play(at: Round, move: Move, residual: Residual, is_exact: bool = True) -> St
         moved, Catalog(change.x, change.y, change.flux * signs[signs != 0, None], change.spread)
     )
     log_ratio += np.sum(options.log_weights[actors, chosen] - options.log_weights[:, 0])
+    log_ratio += tries.log_weights[tried] + tries.of_options[tried, actors, chosen].sum()
     if is_exact:
-        log_ratio += np.sum(options.log_chances(moved, chosen)[:, 0] - forward[actors, chosen])
+        after = options.log_posteriors(moved, chosen)
+        log_ratio += np.sum(options.log_chances(after, chosen)[:, 0] - forward[actors, chosen])
+        log_ratio += tries.log_chances(after)[0] - of_tries[tried]
     if not metropolis.accepts(log_ratio, rng):
         residual.flat.weighted_residual[:] = kept
         return False
     stays = np.ones(len(sources.x), bool)
     stays[offer.rows] = signs[offer.option % forward.shape[1] == 0] == 0
     return Shaped.joined(sources.take(stays), offer.sources.take(signs > 0)).as_state() | {
-        "field": moved["field"]
+        "field": moved["field"],
+        "resolved_counts": tries.means[tried],
     }
 
 

@@ -38,6 +38,7 @@ class Offer(NamedTuple):
     log_density: Floats
     rows: Ints  # among the state's sources, of those in the first options
     alike: int = 1  # the options come in runs of so many, within which a change is not worth its cost
+    tries: int = 1  # of the sources' mean numbers, among which the round chooses too
 
 
 # Each is the `offer` of its module. It gives None where there is no actor.

@@ -12,7 +12,7 @@ from pcatde_dist.model.source_prior import ELLIPTICITY_SD, log_ellipticity
 from pcatde_dist.model.state import Shaped
 from pcatde_dist.sampler.resolved.offer import Offer, Round
 
-SHAPES = 4
+SHAPES, TRIES = 4, 16
 MEAN_EXCESS = 0.6  # of ln size over the least
 GROWTH_POWERS = (1.0, 2.0)  # right in white noise, and under a cloud
 
@@ -40,4 +40,4 @@ def offer(at: Round, present: Shaped, floors: float = 1.0) -> Offer | None:
     )
     log_density = np.where(sources.is_resolved, -log_q - np.log(SHAPES), 0)
     log_density[brightness(sources.flux) <= least] = -np.inf
-    return Offer(sources, np.arange(len(flux)), log_density.reshape(count, -1), picked)
+    return Offer(sources, np.arange(len(flux)), log_density.reshape(count, -1), picked, tries=TRIES)

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pcatde_dist.model.hyperpriors import RESOLVED_COUNT_SHAPE, RESOLVED_TAIL_SHAPE
+from pcatde_dist.model.hyperpriors import RESOLVED_TAIL_SHAPE
 from pcatde_dist.model.source_prior import log_over_floor
 from pcatde_dist.model.state import Shaped, State
 from pcatde_dist.sampler import tuning
+from pcatde_dist.sampler.resolved.abundance import by_size, draw_means
 from pcatde_dist.sampler.update import Turn, Update
 from pcatde_dist.variables import Variable, Variables
 
@@ -100,12 +101,8 @@ class ResolvedSources(Update):
 
     def draw_hyperparameters(self, state: State, rng: np.random.Generator) -> None:
         problem, resolved = self.problem, Shaped.resolved(state)
-        assert problem.resolved
-        drawn, usual = resolved.take(~problem.is_certain(resolved.identity)), problem.resolved.counts
-        counts = np.bincount(problem.resolved.size_bin(drawn.shape[:, 0]), minlength=len(usual))
-        state["resolved_counts"] = rng.gamma(RESOLVED_COUNT_SHAPE + counts) / (
-            RESOLVED_COUNT_SHAPE / usual + 1
-        )
+        drawn = resolved.take(~problem.is_certain(resolved.identity))
+        state["resolved_counts"] = draw_means(problem, by_size(problem, drawn).sum(0), rng)
         rate = RESOLVED_TAIL_SHAPE + log_over_floor(problem, state, drawn).sum()
         state["resolved_tail"] = np.array(rng.gamma(RESOLVED_TAIL_SHAPE + len(drawn.x)) / rate)
 
