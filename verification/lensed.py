@@ -1,4 +1,4 @@
-"""Small problems with a lens and a template of inferred shape, and draws that owe nothing to the sampler."""
+"""Small problems with a lens and a template of inferred shape, and draws that use none of the moves."""
 
 from dataclasses import replace
 from functools import cache

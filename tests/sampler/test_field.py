@@ -1,4 +1,4 @@
-"""The moves of the diffuse field, with no sources, against its Gaussian and its prior."""
+"""The moves of the diffuse field, with no sources, against its Gaussian."""
 
 import numpy as np
 import pytest
